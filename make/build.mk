@@ -7,7 +7,8 @@ system_headers = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/d
 
 PREPROCESS := -I. -D_GNU_SOURCE $(call system_headers,$(PACKAGES) luajit) $(CPPFLAGS)
 COMMON := $(PREPROCESS) $(OPTIMISE) $(WARNINGS) -fPIC -fno-semantic-interposition -fopenmp -MMD -MP
-LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lsentencepiece -lsentencepiece_train -ldnnl -lm
+LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lsentencepiece -lsentencepiece_train -ldnnl \
+  -lstemmer -lm
 
 object_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 HOST_SOURCES := $(wildcard core/host/*.c)

@@ -2,7 +2,7 @@
 BUILD_PACKAGES := gcc g++ pkg-config luajit libluajit-5.1-dev libreadline-dev libdnnl-dev \
   libsentencepiece-dev libjansson-dev zlib1g-dev libutf8proc-dev libpcre2-dev libcairo2-dev \
   libpango1.0-dev 'libcurl4-openssl-dev|libcurl-dev' ca-certificates libglib2.0-dev \
-  lua-argparse lua-filesystem fonts-dejavu-core
+  libstemmer-dev libzmq3-dev lua-argparse lua-filesystem fonts-dejavu-core
 DEMO_PACKAGES := trans-de-en
 TEST_PACKAGES := lua-busted
 LINT_PACKAGES := clang-format clang-tidy libomp-dev lua-check
@@ -13,7 +13,8 @@ LINT_PREFIX ?= $(TOOLS)/lint
 LINT_TOOLS := python=3.12 ruff=0.16 mypy=1.20 lua-language-server=3.17 stylua=2.5
 PARITY_PREFIX ?= $(TOOLS)/parity
 PARITY_TOOLS := python=3.12 pytorch-cpu=2.13 transformers=5.17 sentencepiece=0.2 sacrebleu=2.6 \
-  safetensors=0.8 numpy=2.5
+  safetensors=0.8 numpy=2.5 rouge-score=0.1 tensorboard=2.20 jupyter_kernel_test=0.7 \
+  nbformat=5.11
 
 unless_disabled = $(if $(filter no,$(SETUP)),:,$(1))
 install_packages = $(call unless_disabled,scripts/setup-packages.sh $(1))

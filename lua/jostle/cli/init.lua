@@ -4,8 +4,10 @@ local failure = require("jostle.cli.failure")
 local COMMANDS = {
   { name = "train", summary = "train a model on parallel files" },
   { name = "generate", summary = "decode standard input, one line out for each line in" },
+  { name = "score", summary = "score standard input against references" },
   { name = "inspect", summary = "show predictions, imposters and distant targets" },
   { name = "export", summary = "write a T5 model as a folder that transformers loads" },
+  { name = "kernel", summary = "register Jostle with Jupyter, or serve a notebook" },
   { name = "doctor", summary = "show the version, devices and libraries" },
 }
 
