@@ -7,14 +7,16 @@ DEMO_PACKAGES := trans-de-en
 TEST_PACKAGES := lua-busted
 LINT_PACKAGES := clang-format clang-tidy libomp-dev lua-check
 
-# Tools from conda-forge, kept outside the checkout. PyTorch is large, so linting does without it.
+# Tools from conda-forge (=) and pip (==), kept outside the checkout. PyTorch is large, so linting
+# does without it.
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/jostle
 LINT_PREFIX ?= $(TOOLS)/lint
 LINT_TOOLS := python=3.12 ruff=0.16 mypy=1.20 lua-language-server=3.17 stylua=2.5
 PARITY_PREFIX ?= $(TOOLS)/parity
 PARITY_TOOLS := python=3.12 pytorch-cpu=2.13 transformers=5.17 sentencepiece=0.2 sacrebleu=2.6 \
-  safetensors=0.8 numpy=2.5 rouge-score=0.1 tensorboard=2.20 jupyter_kernel_test=0.7 \
-  nbformat=5.11
+  safetensors=0.8 numpy=2.5 rouge-score=0.1 jupyter_kernel_test=0.7 nbformat=5.11 \
+  tensorboard==2.20.0
+BENCH_TOOLS := $(PARITY_TOOLS) ctranslate2==4.9.4 opentsne==1.0.4
 
 unless_disabled = $(if $(filter no,$(SETUP)),:,$(1))
 install_packages = $(call unless_disabled,scripts/setup-packages.sh $(1))
