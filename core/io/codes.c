@@ -47,3 +47,9 @@ int32_t jo_base64_decode(uint8_t *bytes, const char *text, int32_t size) {
   guint saved = 0;
   return (int32_t)g_base64_decode_step(text, size, bytes, &state, &saved);
 }
+
+void jo_markup_escape(char *markup, const char *text, size_t size) {
+  gchar *escaped = g_markup_escape_text(text, (gssize)size);
+  g_strlcpy(markup, escaped, 6 * size + 1);
+  g_free(escaped);
+}

@@ -1,4 +1,4 @@
-/* Checksums and Base64, from GLib. */
+/* Checksums, Base64 and escaped markup, from GLib. */
 #ifndef JO_CODES_H
 #define JO_CODES_H
 
@@ -13,5 +13,8 @@ jo_status jo_file_checksum(char checksum[JO_CHECKSUM_BYTES], const char *path, b
 int32_t jo_base64_encode(char *text, const char *bytes, int32_t size);
 /* `bytes` has room for size + 3. Skips what is not Base64. */
 int32_t jo_base64_decode(uint8_t *bytes, const char *text, int32_t size);
+
+/* Valid UTF-8 as HTML or XML text. `markup` has room for 6 * size + 1 bytes. */
+void jo_markup_escape(char *markup, const char *text, size_t size);
 
 #endif
