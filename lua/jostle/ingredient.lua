@@ -10,8 +10,8 @@ local ingredient = {}
 ---@alias jo.Per "token"|"sentence"|"update"|fun(batch: jo.Batch): number
 
 ---@class jo.Term
----@field weight? jo.Schedule 1 by default
----@field per? jo.Per
+---@field weight? jo.Schedule|string 1 by default; in a method, also the name of one of its options
+---@field per? jo.Per the ingredient's by default
 
 ---@class jo.Ingredient
 ---@field name string unique in its recipe
@@ -23,6 +23,7 @@ local ingredient = {}
 ---@field weight? jo.Schedule 1 by default
 ---@field per? jo.Per "token" by default
 ---@field terms? table<string, jo.Term>
+---@field warn? fun(row: table<string, number>): string? sees each update's row of the history; a run shows its first message
 ---@field method? string what kind of ingredient it is, whatever its name
 ---@field settings? table<string, any> what its functions read: saved with a run, and open to `run:set`
 ---@field rules? table<string, jo.Rule> what `run:set` accepts for each setting
@@ -51,11 +52,26 @@ local FIELDS = {
   weight = ingredient.WEIGHT,
   per = PER,
   terms = options.table(),
+  warn = options.callback(),
   method = options.string(),
   settings = options.table(),
   rules = options.table(),
   aliases = options.table(),
 }
+
+--- A weight that names a setting reads it at every update, so that `run:set` reaches it.
+local function follow_setting(self, where, name)
+  local known = options.sorted_keys(self.settings)
+  errors.check(
+    self.settings[name],
+    "%s: its weight names no option; %s",
+    where,
+    options.suggest(name, known)
+  )
+  return function(update, planned)
+    return schedule.at(self.name .. ": " .. name, self.settings[name], update, planned)
+  end
+end
 
 local function read_terms(self)
   local terms = {}
@@ -67,6 +83,9 @@ local function read_terms(self)
     options.argument(where, "it", term, options.table())
     local named = options.merge(term, { weight = term[1], per = term[2] })
     named[1], named[2] = nil, nil
+    if self.settings and type(named.weight) == "string" then
+      named.weight = follow_setting(self, where, named.weight)
+    end
     terms[name] = options.read(
       where,
       options.merge({ per = self.per }, named),

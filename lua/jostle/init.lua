@@ -67,6 +67,7 @@ local PUBLIC = {
   tsne = "tsne",
   unit = "functions:unit",
   version = "version",
+  warn = "log:warn",
   word_dropout_contrastive = "methods.word_dropout_contrastive",
   zeros = "tensor:zeros",
 }

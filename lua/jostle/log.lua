@@ -47,7 +47,9 @@ function log.info(format, ...)
   log.sink(terminal.clean(format:format(...)), "info")
 end
 
---- As `info`, marked as a warning.
+--- One line on standard error, marked as a warning and formatted as by `string.format`.
+---
+---     jo.warn("%d pairs have no label", 3)
 ---@param format string
 ---@param ... any
 function log.warn(format, ...)

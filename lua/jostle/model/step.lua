@@ -25,6 +25,8 @@ local step = {}
 ---@field update integer the update in progress, from 1; 0 outside training
 ---@field rng jo.Rng the stream of the ingredient that is being called
 ---@field scratch table shared by the ingredients for this micro-batch
+---@field recipe? jo.Ingredient[] the run's, to read
+---@field data? jo.Corpus the run's training data
 ---@field encoder_states jo.Tensor [source tokens, width]
 ---@field decoder_states jo.Tensor [target tokens, width], as they enter the output matrix
 ---@field likelihood? jo.Tensor the summed, unsmoothed NLL of these states, if a term has computed it
@@ -39,7 +41,7 @@ function Step:__tostring()
 end
 
 --- A step that has not run yet.
----@param fields { model: jo.Model, batch: jo.Batch, stream: jo.Rng, dropout: boolean, update?: integer, embedders?: jo.Embedder[], scratch?: table }
+---@param fields { model: jo.Model, batch: jo.Batch, stream: jo.Rng, dropout: boolean, update?: integer, embedders?: jo.Embedder[], scratch?: table, recipe?: jo.Ingredient[], data?: jo.Corpus }
 ---@return jo.Step
 function step.new(fields)
   local defaults = { update = 0, scratch = {}, embedders = {}, rng = fields.stream:fork("step") }
@@ -180,6 +182,8 @@ function Step:forward(given)
     batch = self.batch,
     update = self.update,
     scratch = self.scratch,
+    recipe = self.recipe,
+    data = self.data,
     embedders = embedders,
     dropout = self.dropout and settings.dropout ~= false,
     stream = settings.dropout == "same" and self.stream or self.rng:split(),

@@ -20,6 +20,8 @@ local Model = model.class
 local BATCH_ROWS, BATCH_TOKENS = 256, 4096
 
 local TEXTS = options.list(options.string())
+local IDS = options.rule("a list of ids", options.list(options.integer(nil, 0)).accepts)
+local SOURCES = options.list(options.either(options.string(), IDS))
 local READING =
   { prefix = options.string(), max_source = options.integer(nil, 2, batch.LONGEST_SENTENCE) }
 local GENERATE = options.merge(search.OPTIONS, READING, {
@@ -32,7 +34,7 @@ local function encode_sources(self, texts, cap, prefix)
   local room, sentences, cut = cap - #prefix - 1, {}, 0
   errors.check(room > 0, "max_source %d leaves no room beside a prefix of %d tokens", cap, #prefix)
   for i, text in ipairs(texts) do
-    sentences[i] = self.tokenizer:encode(text)
+    sentences[i] = type(text) == "string" and self.tokenizer:encode(text) or options.merge(text)
     if #sentences[i] > room then cut = cut + 1 end
     for slot = #sentences[i], room + 1, -1 do
       sentences[i][slot] = nil
@@ -89,11 +91,12 @@ local function search_all(self, texts, settings)
 end
 
 --- One output for each source, in order; a blank source gives "". With `n`, each is a list of
---- hypotheses instead, best first. A single string gives a single result.
+--- hypotheses instead, best first. A single string gives a single result. A source in a list may
+--- also be a list of token ids.
 ---
 ---     model:generate({ "Ein Hund rennt." }, { beam = 5 })  --> { "A dog runs." }
 ---     model:generate("Ein Hund rennt.", { beam = 5, n = 3 })[2].text
----@param sources string[]|string|jo.Corpus
+---@param sources (string|integer[])[]|string|jo.Corpus
 ---@param given? jo.SearchOptions|{ prefix?: string, max_source?: integer, seed?: integer, batch_sentences?: integer }
 ---@return any
 function Model:generate(sources, given)
@@ -103,7 +106,7 @@ function Model:generate(sources, given)
   local defaults = search.defaults("model.decoding", model.check(self).decoding)
   if given.sample then defaults.beam = nil end
   local settings = options.read("model:generate", options.merge(defaults, given), GENERATE)
-  options.argument("model:generate", "the sources", texts, TEXTS)
+  options.argument("model:generate", "the sources", texts, SOURCES)
   local found, outputs = search_all(self, texts, settings), {}
   for i = 1, #texts do
     local list = found[i] and found[i][1] and found[i] or { { ids = {}, logp = 0, score = 0 } }

@@ -77,6 +77,17 @@ local function report_skip(run, row)
   )
 end
 
+local function pass_on_warnings(run, row)
+  run.warned = run.warned or {}
+  for _, part in ipairs(run.settings.recipe) do
+    local message = part.warn and not run.warned[part.name] and part.warn(row)
+    if message then
+      run.warned[part.name] = true
+      log.warn("%s: %s", part.name, message)
+    end
+  end
+end
+
 local function take_update(run, planned)
   local started, at, batches = terminal.now(), run.position, {}
   local plan = length.plan(run, at.epoch)
@@ -86,6 +97,7 @@ local function take_update(run, planned)
   local job = {
     model = run.model,
     recipe = run.settings.recipe,
+    data = run.settings.data,
     number = run.step + 1,
     planned = planned,
     stream = random.new(run.settings.seed):fork("update", run.step + 1),
@@ -96,6 +108,7 @@ local function take_update(run, planned)
   local rate = run.optimizer:rate(job.number, planned)
   local row = native.uninterrupted(commit, run, job, rate, #batches, started)
   if row.skipped then report_skip(run, row) end
+  if not row.skipped then pass_on_warnings(run, row) end
   return row
 end
 

@@ -37,6 +37,7 @@ local stint = require("jostle.train.stint")
 ---@field unsaved boolean
 ---@field folder_identity? string of the checkpoint that it last saw
 ---@field next_save number
+---@field warned? table<string, boolean> the ingredients that have given their warning
 local Run = {}
 
 local metatable = {}

@@ -11,6 +11,7 @@ local update = {}
 ---@class jo.Update
 ---@field model jo.Model
 ---@field recipe jo.Ingredient[]
+---@field data jo.Corpus
 ---@field number integer
 ---@field planned? integer
 ---@field stream jo.Rng
@@ -129,6 +130,8 @@ function update.accumulate(job, batches)
       model = job.model,
       batch = batch,
       update = job.number,
+      recipe = job.recipe,
+      data = job.data,
       stream = job.stream:for_batch(i),
       dropout = true,
       embedders = embedders,
