@@ -2,6 +2,13 @@
 local jo = require("jostle")
 local options = jo.options
 
+local ABLATIONS = {
+  augmentation = { gamma = 0, labels = "all" },
+  smooth = { smooth = false },
+  token = { lambda_token = 0 },
+  position = { lambda_position = 0 },
+}
+
 local RULES = {
   gamma = options.fraction(0.3),
   alpha = options.fraction(0.1),
@@ -14,7 +21,20 @@ local RULES = {
   lambda_position = jo.schedule.rule(0.005),
   labels = options.one_of("split", { "split", "union", "all" }),
   aux_norm = options.one_of("token", { "token", "mean" }),
+  without = options.one_of(nil, options.sorted_keys(ABLATIONS)),
+  switchout = options.either(options.boolean(false), options.table()),
 }
+
+-- All that still means something once SwitchOut stands in for the shuffle and the replacement.
+local BESIDE_SWITCHOUT = { switchout = true, lambda_token = true, labels = true, aux_norm = true }
+
+local function read(given)
+  local s = options.read("jo.bliss", given, RULES)
+  for _, key in ipairs(options.sorted_keys(s.switchout and given or {})) do
+    jo.check(BESIDE_SWITCHOUT[key], "jo.bliss: %s has no meaning with switchout", key)
+  end
+  return options.merge(s, ABLATIONS[s.without])
+end
 
 --- Makes a piece from BLISS's options; `names` maps the piece's own to those that set it, in order
 --- of precedence. `run:set` then finds the piece by BLISS's names too.
@@ -34,15 +54,17 @@ end
 ---@class jo.BlissOptions
 ---@field gamma? number the chance of each perturbation, for each sentence: 0.3
 ---@field alpha? number the largest share of a sentence that either touches: 0.1
----@field alpha_shuffle? number
----@field alpha_replace? number
----@field p? number
----@field smooth? boolean
----@field min_one? boolean
----@field lambda_token? jo.Schedule 0.005
----@field lambda_position? jo.Schedule 0.005
----@field labels? "split"|"union"|"all"
----@field aux_norm? "token"|"mean"
+---@field alpha_shuffle? number the shuffle's own share: `alpha`
+---@field alpha_replace? number the replacement's own share: `alpha`
+---@field p? number the controller's parameter: 0.2
+---@field smooth? boolean false always takes the largest count: true
+---@field min_one? boolean touch one token where the share rounds down to none: false
+---@field lambda_token? jo.Schedule the token head's weight: 0.005
+---@field lambda_position? jo.Schedule the position head's weight: 0.005
+---@field labels? "split"|"union"|"all" label what each head must undo, all that was touched, or all: "split"
+---@field aux_norm? "token"|"mean" divide by the target's tokens, or by the number of labels: "token"
+---@field without? "augmentation"|"smooth"|"token"|"position" one of the paper's ablations, which overrides other options: none
+---@field switchout? boolean|jo.SwitchOutOptions perturb by SwitchOut, with the token head alone: false
 
 --- The list of `jo.perturb.shuffle`, `jo.perturb.replace`, `jo.loss.token` and `jo.loss.position`.
 --- The likelihood is not part of it.
@@ -51,13 +73,17 @@ end
 ---@param given? jo.BlissOptions
 ---@return jo.Ingredient[]
 return function(given)
-  local s = options.read("jo.bliss", given, RULES)
+  local s = read(given)
   local controller = { gamma = "gamma", p = "p", smooth = "smooth", min_one = "min_one" }
   local head = { labels = "labels", aux_norm = "aux_norm" }
+  local token = piece(jo.loss.token, s, options.merge(head, { weight = "lambda_token" }))
+  if s.switchout then
+    return { jo.perturb.switchout(s.switchout ~= true and s.switchout or nil), token }
+  end
   return {
     piece(jo.perturb.shuffle, s, options.merge(controller, { alpha = "alpha_shuffle alpha" })),
     piece(jo.perturb.replace, s, options.merge(controller, { alpha = "alpha_replace alpha" })),
-    piece(jo.loss.token, s, options.merge(head, { weight = "lambda_token" })),
+    token,
     piece(jo.loss.position, s, options.merge(head, { weight = "lambda_position" })),
   }
 end

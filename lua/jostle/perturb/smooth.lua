@@ -25,13 +25,22 @@ local RULES = {
   min_one = options.boolean(false),
 }
 
+local function count_true(flags)
+  local count = 0
+  for _, flag in ipairs(flags) do
+    count = count + (flag and 1 or 0)
+  end
+  return count
+end
+
 --- An ingredient that, with probability gamma, calls edit(source, i, slots, l, rng) on a sentence.
---- `marks` names the flags that the edit sets, whose share is logged.
+--- `marks` names the flags that the edit sets, whose share is logged, less earlier edits.
 local function controlled(method, given, marks, edit)
   local s, ingredient = jo.method("jo.perturb." .. method, method, given, RULES)
   return ingredient {
     perturb = function(batch, rng)
-      local source, ordinary, marked = batch.source, 0, 0
+      local source, ordinary = batch.source, 0
+      local earlier = count_true(source[marks])
       for i = 1, batch.size do
         local own, slots = rng:for_pair(batch.index[i]), source:ordinary(i)
         local cap =
@@ -41,10 +50,7 @@ local function controlled(method, given, marks, edit)
         end
         ordinary = ordinary + #slots
       end
-      for _, mark in ipairs(source[marks]) do
-        marked = marked + (mark and 1 or 0)
-      end
-      return { share = { marked, ordinary } }
+      return { share = { count_true(source[marks]) - earlier, ordinary } }
     end,
   }
 end
