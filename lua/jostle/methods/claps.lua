@@ -7,6 +7,7 @@ local contrastive, options = jo.contrastive, jo.options
 ---@class jo.ClapsOptions
 ---@field preset? "default"|"released" "released" follows the authors' code
 ---@field task? "translation"|"summarization"|"question_generation" which of its scripts
+---@field without? "negative"|"positive" an ablation: no imposter, or no distant target
 ---@field tau? number 0.1
 ---@field epsilon? number the imposter's step: 3
 ---@field eta? number each step of the distant target: 3
@@ -55,11 +56,16 @@ local RELEASED_TASKS = {
 local PRESET = options.one_of("default", { "default", "released" })
 local TASK = options.one_of("translation", options.sorted_keys(RELEASED_TASKS))
 
+local ABLATIONS = { negative = "imposter", positive = "distant" }
+local WITHOUT = options.one_of(nil, options.sorted_keys(ABLATIONS))
+
 local function with_preset(given)
   given = options.merge(options.value("jo.claps", "the options", given, options.table()))
   local released = options.value("jo.claps", "preset", given.preset, PRESET) == "released"
   local task = RELEASED_TASKS[options.value("jo.claps", "task", given.task, TASK)]
-  given.preset, given.task = nil, nil
+  local left_out = ABLATIONS[options.value("jo.claps", "without", given.without, WITHOUT)]
+  if left_out then given[left_out] = false end
+  given.preset, given.task, given.without = nil, nil, nil
   return options.merge(
     released and RELEASED or nil,
     released and task or { epsilon = task.epsilon },
@@ -103,6 +109,23 @@ local function loss(s, step, head)
   return sums, logged
 end
 
+local MODEST_RATIO = 0.2 -- what the published radii come to on `tiny`
+
+--- A step longer than the state that it starts from leaves nothing of that state.
+local function warn_of_long_steps(s, name, row)
+  local advice, longest = {}, 0
+  for _, step in ipairs { { "epsilon", ".imposter_ratio" }, { "eta", ".distant_ratio" } } do
+    local radius, ratio = step[1], row[name .. step[2]] or 0
+    if ratio > 1 then
+      advice[#advice + 1] = ("%s = %.2g"):format(radius, s[radius] * MODEST_RATIO / ratio)
+      longest = math.max(longest, ratio)
+    end
+  end
+  local message = "its steps are up to %.1f times as long as the states, which turns them into "
+    .. "noise; for steps of a fifth of a state, set %s"
+  return advice[1] and message:format(longest, table.concat(advice, " and "))
+end
+
 --- The CLAPS terms, without the likelihood. The right radii depend on the model: watch
 --- `claps.imposter_ratio` and `claps.distant_ratio`, the steps' lengths over the states' norms.
 ---
@@ -112,12 +135,7 @@ end
 return function(given)
   local s, ingredient = jo.method("jo.claps", "claps", with_preset(given), RULES)
   local function term(weight, per)
-    return {
-      per = s.reduction == "sum" and "update" or per,
-      weight = function(update, planned)
-        return jo.schedule.at("jo.claps", s[weight] or 1, update, planned)
-      end,
-    }
+    return { weight = weight, per = s.reduction == "sum" and "update" or per }
   end
   local claps = ingredient {
     terms = {
@@ -134,6 +152,9 @@ return function(given)
       return loss(s, step, head)
     end,
   }
+  function claps.warn(row)
+    return warn_of_long_steps(s, claps.name, row)
+  end
   -- The terms' counts were fixed above, so `run:set` must not seem to change them.
   claps.rules = options.merge(RULES, { reduction = options.one_of(nil, { s.reduction }) })
   return claps

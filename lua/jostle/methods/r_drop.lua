@@ -1,0 +1,50 @@
+--- R-Drop (Liang et al., 2021): two passes with different dropout should agree.
+---
+---     loss = CE₂ + α (KL(p₁ ‖ p₂) + KL(p₂ ‖ p₁)) / 2
+local jo = require("jostle")
+local options = jo.options
+
+---@class jo.RDropOptions
+---@field alpha? jo.Schedule the weight of the mean of the two KLs: 5
+---@field smoothing? number of the second pass's cross-entropy: that of the recipe's `jo.loss.nll`
+---@field weight? jo.Schedule of both terms: 1
+---@field per? jo.Per what the sums are divided by: "token"
+---@field name? string in the history and for `run:set`: "r_drop"
+
+local RULES = {
+  alpha = jo.schedule.rule(5),
+  smoothing = options.fraction(),
+  weight = jo.schedule.rule(1),
+}
+
+local function smoothing_of(recipe)
+  for _, part in ipairs(recipe) do
+    if part.method == "nll" then return part.settings.smoothing end
+  end
+end
+
+--- A second pass with fresh dropout: its cross-entropy, and the symmetric KL between the passes.
+--- The first pass's cross-entropy is `jo.loss.nll`, which goes beside it.
+---
+---     recipe = { jo.loss.nll { smoothing = 0.1 }, jo.r_drop { alpha = 5 } }
+---@param given? jo.RDropOptions
+---@return jo.Ingredient
+return function(given)
+  local s, ingredient = jo.method("jo.r_drop", "r_drop", given, RULES)
+  local r_drop = ingredient {
+    terms = { nll = {}, kl = { weight = "alpha" } },
+    loss = function(step)
+      local model, p, q = step.model, step.decoder_states, step:forward({}).decoder_states
+      local smoothing = s.smoothing or smoothing_of(step.recipe)
+      return {
+        nll = model:nll(q, step.batch.target, { smoothing = smoothing }),
+        kl = (model:kl(p, q) + model:kl(q, p)) / 2,
+      }
+    end,
+  }
+  function r_drop.warn(row)
+    local agree = row[r_drop.name .. ".kl"] == 0
+    return agree and "the two passes are the same; give the model a dropout above 0" or nil
+  end
+  return r_drop
+end
