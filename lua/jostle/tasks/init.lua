@@ -1,0 +1,121 @@
+--- The tasks of the two papers: data, a model and settings, at each paper's size or a laptop's.
+local files = require("jostle.files")
+local jo = require("jostle")
+local options = require("jostle.options")
+local parts = require("jostle.tasks.parts")
+
+local tasks = {}
+
+tasks.NAMES = { "translation", "correction", "summarization", "question_generation" }
+
+---@class jo.TaskDefinition
+---@field title string
+---@field paper string the preset that "paper" stands for
+---@field presets table<string, jo.Preset>
+---@field read_text? fun(path: string): jo.Corpus for a single file that is no table
+---@field finish? fun(task: jo.Task, preset: jo.Preset, settings: table)
+
+---@class jo.Task
+---@field name string
+---@field title string
+---@field preset string
+---@field train jo.Corpus
+---@field valid jo.Corpus
+---@field test jo.Corpus
+---@field model fun(): jo.Model an untrained one at each call
+---@field training table options of `jo.train`: all but `model`, `recipe` and `dir`
+---@field decode table options of `model:generate`
+---@field metrics any[]
+---@field nll table options of `jo.loss.nll`
+---@field bliss table options of `jo.bliss`
+---@field claps table options of `jo.claps`
+
+---@class jo.TaskOptions
+---@field preset? string "small" by default, "paper", or one of `tasks.presets(name)`
+---@field data? string the folder of public data sets; JOSTLE_DATA by default
+---@field train? jo.Corpus|string|string[] in place of the folder's: a corpus, a file, or sources and references
+---@field valid? jo.Corpus|string|string[]
+---@field test? jo.Corpus|string|string[]
+---@field columns? table options of the reader of those files, such as `source` and `target`
+---@field limit? integer the most pairs of `valid` and of `test`
+---@field model? string|table a model to tune, or options of `jo.models.transformer` over the preset's
+---@field training? table options of `jo.train` over the preset's
+
+local function definition_of(where, name)
+  options.argument(where, "the task", name, options.one_of(nil, tasks.NAMES))
+  return require("jostle.tasks." .. name) --[[@as jo.TaskDefinition]]
+end
+
+--- The names of a task's presets.
+---
+---     print(table.concat(tasks.presets("translation"), ", "))
+---@param name string
+---@return string[]
+function tasks.presets(name)
+  local named = options.merge(definition_of("tasks.presets", name).presets)
+  named.small = nil
+  return { "small", "paper", unpack(options.sorted_keys(named)) }
+end
+
+local function model_maker(usual, given, task)
+  local source = given or usual
+  if type(source) == "string" then
+    return function()
+      return jo.load(source)
+    end
+  end
+  local shape = options.merge(type(usual) == "table" and usual or nil, source)
+  local vocabulary = { vocab_size = shape.vocab_size }
+  shape.vocab_size = nil
+  return function()
+    shape.tokenizer = shape.tokenizer or jo.tokenizer.train(task.train, vocabulary)
+    return jo.models.transformer(shape)
+  end
+end
+
+-- Giving one of these replaces the preset's other.
+local RIVALS = { { "steps", "epochs" }, { "batch_tokens", "batch_sentences" } }
+
+local function training_options(usual, given)
+  local training = options.merge(usual, given)
+  for _, names in ipairs(RIVALS) do
+    local first, second = unpack(names)
+    if given[first] or given[second] then
+      training[first], training[second] = given[first], given[second]
+    end
+  end
+  return training
+end
+
+local LOAD = options.merge(parts.RULES, {
+  model = options.either(files.PATH, options.table()),
+  training = options.table {},
+})
+
+--- A task's data and settings. The result is a plain table, to change before use.
+---
+---     local task = tasks.load("translation", { preset = "small", data = "corpora" })
+---     local recipe = { jo.loss.nll(task.nll), jo.bliss(task.bliss) }
+---     jo.train(jo.options.merge(task.training, { model = task.model(), recipe = recipe }))
+---@param name "translation"|"correction"|"summarization"|"question_generation"
+---@param given? jo.TaskOptions
+---@return jo.Task
+function tasks.load(name, given)
+  local definition = definition_of("tasks.load", name)
+  local rules = options.merge(LOAD, { preset = options.one_of("small", tasks.presets(name)) })
+  local settings = options.read("tasks.load", given, rules)
+  local chosen = settings.preset == "paper" and definition.paper or settings.preset
+  local preset = definition.presets[chosen]
+  local task = { name = name, title = definition.title, preset = chosen }
+  for key in ("decode metrics nll bliss claps"):gmatch("%S+") do
+    task[key] = options.merge(preset[key])
+  end
+  task.train, task.valid, task.test = parts.read(definition, preset, settings)
+  task.model = model_maker(preset.model, settings.model, task)
+  task.training = training_options(preset.training, settings.training)
+  if definition.finish then definition.finish(task, preset, settings) end
+  task.training.data, task.training.valid = task.train, task.valid
+  return task
+end
+
+return tasks

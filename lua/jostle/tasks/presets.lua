@@ -1,0 +1,83 @@
+--- What the presets of several tasks share: each paper's recipe, and T5 on a laptop.
+local jo = require("jostle")
+
+local merge = jo.options.merge
+local presets = {}
+
+---@class jo.Preset
+---@field read fun(folder: jo.DataFolder): jo.Corpus, jo.Corpus, jo.Corpus train, valid and test
+---@field paper_pairs? integer how many pairs the paper trained on
+---@field model string|table a pretrained model, or the options of `jo.models.transformer`
+---@field training table
+---@field decode table
+---@field metrics any[]
+---@field nll table
+---@field bliss table
+---@field claps table
+
+presets.T5 = "google-t5/t5-small"
+
+local MICRO_BATCH_TOKENS = 4096
+
+--- Transformer-base with the original recipe, under a row of the BLISS paper's table of settings.
+---@param row table
+---@return jo.Preset
+function presets.bliss(row)
+  local rate = jo.schedule.inverse_sqrt { peak = (512 * 4000) ^ -0.5, warmup = 4000 }
+  return {
+    read = row.read,
+    paper_pairs = row.paper_pairs,
+    model = { preset = "base", vocab_size = row.vocab_size, dropout = row.dropout },
+    training = merge({
+      optimizer = jo.optim.adam { lr = rate, beta1 = 0.9, beta2 = 0.98, epsilon = 1e-9 },
+      batch_tokens = MICRO_BATCH_TOKENS,
+      accumulate = row.batch_tokens / MICRO_BATCH_TOKENS,
+      steps = row.steps,
+      keep = "best",
+    }, row.training),
+    decode = row.decode,
+    metrics = row.metrics,
+    nll = { smoothing = 0.1 },
+    bliss = row.bliss,
+    claps = {},
+  }
+end
+
+--- t5-small as the CLAPS authors' code tunes it, under a row of that paper's settings.
+---@param row table
+---@return jo.Preset
+function presets.claps(row)
+  return merge(row, {
+    model = presets.T5,
+    training = merge({
+      optimizer = jo.optim.adafactor {},
+      batch_sentences = 128,
+      epochs = 20,
+      max_target = 128,
+      keep = "best",
+    }, row.training),
+    decode = merge({ beam = 4, stopping = "best" }, row.decode),
+    nll = {},
+    bliss = {},
+    claps = { preset = "released", task = row.task },
+  })
+end
+
+--- A few updates of t5-small, with radii that leave its short states readable.
+---@param row table
+---@return jo.Preset
+function presets.small_t5(row)
+  return merge({ bliss = {} }, row, {
+    model = presets.T5,
+    training = merge({
+      optimizer = jo.optim.adafactor { lr = 1e-3 },
+      batch_sentences = 8,
+      valid_every = row.training.steps,
+      keep = "last",
+    }, row.training),
+    nll = {},
+    claps = { epsilon = 0.03, eta = 0.3, alpha = 0 },
+  })
+end
+
+return presets

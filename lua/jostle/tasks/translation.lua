@@ -1,0 +1,106 @@
+--- Translation: the three language pairs of BLISS, the one of CLAPS, and short Multi30k captions.
+local jo = require("jostle")
+local presets = require("jostle.tasks.presets")
+
+local SHORT_BYTES = 56
+local AVERAGED = { keep = { average = 5 } }
+local IWSLT_BLISS = { gamma = 0.3, alpha_shuffle = 0.12, alpha_replace = 0.15 }
+
+local function short_captions(folder)
+  local function read(part)
+    return folder:parallel("multi30k/" .. part, "de", "en"):filter(function(pair)
+      return #pair.source <= SHORT_BYTES and #pair.target <= SHORT_BYTES
+    end)
+  end
+  return read("train"), read("val"), read("test_2016_flickr")
+end
+
+local function wmt14(folder)
+  local function read(part)
+    return folder:parallel("wmt14-en-de/" .. part, "en", "de")
+  end
+  return read("train-sample.tok"), read("newstest2013"), read("newstest2014")
+end
+
+local function wmt16(source, target)
+  local post_edits = { ro = "src", en = "pe" }
+  return function(folder)
+    return folder:parallel("mlqe-pe-ro-en/train", post_edits[source], post_edits[target]),
+      folder:parallel("wmt16-ro-en/newsdev2016", source, target),
+      folder:parallel("wmt16-ro-en/newstest2016", source, target)
+  end
+end
+
+local function iwslt14(folder)
+  local train, valid = folder:parallel("iwslt14-de-en/valid.de-en", "de", "en"):split(0.05)
+  return train, valid, folder:parallel("iwslt14-de-en/test.de-en", "de", "en")
+end
+
+---@type jo.TaskDefinition
+return {
+  title = "Translation",
+  paper = "wmt14-en-de",
+  presets = {
+    small = {
+      read = short_captions,
+      model = { width = 64, heads = 4, feed_forward = 128, layers = 2, vocab_size = 1000 },
+      training = {
+        optimizer = jo.optim.adam { lr = jo.schedule.linear { peak = 8e-3, warmup = 100 } },
+        batch_tokens = 512,
+        steps = 800,
+        valid_every = 200,
+        clip = 1,
+        keep = "last",
+      },
+      decode = { beam = 1, max_length = 48 },
+      metrics = { "bleu", "chrf" },
+      nll = { smoothing = 0.1 },
+      bliss = IWSLT_BLISS,
+      claps = { epsilon = 1, eta = 1 },
+    },
+    ["wmt14-en-de"] = presets.bliss {
+      read = wmt14,
+      paper_pairs = 4500000,
+      bliss = { gamma = 0.3, alpha_shuffle = 0.1, alpha_replace = 0.1 },
+      vocab_size = 32768,
+      batch_tokens = 64 * 1024,
+      steps = 300000,
+      dropout = 0.2,
+      training = AVERAGED,
+      decode = { beam = 5, length_penalty = 0.6 },
+      metrics = { "bleu", "chrf" },
+    },
+    ["wmt16-en-ro"] = presets.bliss {
+      read = wmt16("en", "ro"),
+      paper_pairs = 610320,
+      bliss = { gamma = 0.4, alpha_shuffle = 0.1, alpha_replace = 0.1 },
+      vocab_size = 34976,
+      batch_tokens = 160 * 1024,
+      steps = 15000,
+      dropout = 0.3,
+      training = AVERAGED,
+      decode = { beam = 5, length_penalty = 1 },
+      metrics = { "bleu", "chrf" },
+    },
+    ["iwslt14-de-en"] = presets.bliss {
+      read = iwslt14,
+      paper_pairs = 160215,
+      bliss = IWSLT_BLISS,
+      vocab_size = 10148,
+      batch_tokens = 32 * 1024,
+      steps = 20000,
+      dropout = 0.3,
+      training = AVERAGED,
+      decode = { beam = 5, length_penalty = 1 },
+      metrics = { "bleu", "chrf" },
+    },
+    ["wmt16-ro-en"] = presets.claps {
+      read = wmt16("ro", "en"),
+      paper_pairs = 610320,
+      task = "translation",
+      training = { prefix = "translate Romanian to English: ", max_source = 128 },
+      decode = { max_length = 128, length_penalty = 1 },
+      metrics = { "bleu", "chrf" },
+    },
+  },
+}
