@@ -1,9 +1,8 @@
 --- A transformers folder's tokenizer, as one SentencePiece model that holds its added tokens too.
+local base64 = require("jostle.base64")
 local errors = require("jostle.errors")
-local ffi = require("ffi")
 local files = require("jostle.files")
 local json = require("jostle.json")
-local native = require("jostle.native")
 local options = require("jostle.options")
 local spiece = require("jostle.hub.spiece")
 local tokenizers = require("jostle.tokenizer")
@@ -32,11 +31,6 @@ local function steps_of(stage, key, steps)
   return steps
 end
 
-local function decode_base64(text)
-  local bytes = ffi.new("uint8_t[?]", #text + 3)
-  return ffi.string(bytes, native.C.jo_base64_decode(bytes, text, #text))
-end
-
 --- SentencePiece strips and squeezes spaces by itself.
 local function only_tidies_spaces(step)
   local squeezes = step.type == "Replace" and as_table(step.pattern).Regex == " {2,}"
@@ -52,7 +46,7 @@ local function read_charsmap(path, stored)
       expect(only_tidies_spaces(step), path, "the normalizer " .. errors.show(step.type))
     end
   end
-  return decode_base64(charsmap or "")
+  return base64.decode(charsmap or "")
 end
 
 local function check_splitting(path, stored)

@@ -1,18 +1,12 @@
 --- A tokenizer as transformers reads it: tokenizer.json and tokenizer_config.json.
+local base64 = require("jostle.base64")
 local errors = require("jostle.errors")
-local ffi = require("ffi")
 local files = require("jostle.files")
 local json = require("jostle.json")
-local native = require("jostle.native")
 local spiece = require("jostle.hub.spiece")
 
 local METASPACE =
   { type = "Metaspace", replacement = "▁", prepend_scheme = "always", split = true }
-
-local function encode_base64(bytes)
-  local text = ffi.new("char[?]", 4 * (math.floor(#bytes / 3) + 2))
-  return ffi.string(text, native.C.jo_base64_encode(text, bytes, #bytes))
-end
 
 local function unigram(pieces, unknown)
   local vocabulary = {}
@@ -73,7 +67,7 @@ return function(tokenizer, folder)
   errors.check(MODELS[model.algorithm] and model.usual_spaces, message)
   local added, sentinels = added_tokens(tokenizer, model.pieces)
   local eos = tokenizer:piece(tokenizer.eos)
-  local normalizer = { type = "Precompiled", precompiled_charsmap = encode_base64(model.charsmap) }
+  local normalizer = { type = "Precompiled", precompiled_charsmap = base64.encode(model.charsmap) }
   local described = json.encode {
     version = "1.0",
     added_tokens = added,
