@@ -4,7 +4,7 @@ local jo = require("jostle")
 local lfs = require("lfs")
 local toy = require("tests.support.toy")
 
-local RUNNABLE = { "tensors", "models", "training", "ingredients", "inspecting" }
+local RUNNABLE = { "tensors", "models", "training", "ingredients", "baselines", "inspecting" }
 
 local function pages()
   local all = { "README.md" }

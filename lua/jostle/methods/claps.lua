@@ -109,14 +109,14 @@ local function loss(s, step, head)
   return sums, logged
 end
 
-local MODEST_RATIO = 0.2 -- what the published radii come to on `tiny`
+local MODEST_RATIO, EXCESSIVE_RATIO = 0.2, 2 -- The published radii give the first on `tiny`.
 
---- A step longer than the state that it starts from leaves nothing of that state.
+--- A step much longer than the state that it starts from leaves nothing of that state.
 local function warn_of_long_steps(s, name, row)
   local advice, longest = {}, 0
   for _, step in ipairs { { "epsilon", ".imposter_ratio" }, { "eta", ".distant_ratio" } } do
     local radius, ratio = step[1], row[name .. step[2]] or 0
-    if ratio > 1 then
+    if ratio > EXCESSIVE_RATIO then
       advice[#advice + 1] = ("%s = %.2g"):format(radius, s[radius] * MODEST_RATIO / ratio)
       longest = math.max(longest, ratio)
     end
