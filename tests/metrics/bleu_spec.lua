@@ -2,10 +2,6 @@ local metrics = require("jostle.metrics")
 local bleu = metrics.bleu
 
 describe("bleu", function()
-  it("is found by name", function()
-    assert.same({ "bleu" }, metrics.names())
-  end)
-
   it("gives 100 to the references themselves", function()
     local texts = { "The kettle is on, again.", "Nobody came." }
     assert.equal(100, bleu(texts, texts).score)

@@ -37,4 +37,19 @@ function data.pairs(items)
   return corpus.new(handle, extras)
 end
 
+local M2 = { annotator = options.integer(nil, 0) }
+
+--- The sentences of an M2 file. `fields.references` has each annotator's correction, the target is
+--- the first of them, and `fields.edits` is what `jo.metrics.m2` scores against.
+---
+---     local test = jo.data.m2("conll14.m2")
+---@param path string
+---@param given? { annotator?: integer } keep this annotator alone
+---@return jo.Corpus
+function data.m2(path, given)
+  options.argument("jo.data.m2", "the file", path, files.PATH)
+  local annotator = options.read("jo.data.m2", given, M2).annotator
+  return data.pairs(require("jostle.data.m2")(path, annotator))
+end
+
 return data

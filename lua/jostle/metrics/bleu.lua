@@ -1,39 +1,19 @@
---- Corpus BLEU (Papineni et al., 2002), by the conventions of sacreBLEU 2 (Post, 2018).
-local corpus = require("jostle.metrics.corpus")
+--- BLEU (Papineni et al., 2002), by the conventions of sacreBLEU 2 (Post, 2018).
+local errors = require("jostle.errors")
+local matching = require("jostle.metrics.matching")
 local options = require("jostle.options")
 local words = require("jostle.metrics.words")
 
-local WHERE = "jo.metrics.bleu"
 local USUAL_ORDER = 4
-local SPEC = {
-  tokenize = options.one_of("13a", words.TOKENISERS),
-  lowercase = options.boolean(false),
-  smooth = options.one_of("exp", { "exp", "none" }),
-  max_order = options.integer(USUAL_ORDER, 1, 32),
-}
+local SMOOTH_VALUES = { floor = 0.1, ["add-k"] = 1 }
 
----@class jo.Bleu
----@field score number from 0 to 100
----@field precisions number[] for each order, from 0 to 100
----@field brevity_penalty number
----@field hypothesis_length integer in words
----@field reference_length integer
----@field signature string
----@field statistics number[][] for each sentence: both lengths, then matches and n-grams by order
-local Bleu = {}
+-- The marker that the WMT14 English-German scripts use, so that it matches no other hyphen.
+local split_compounds = words.rewrite([[(*UCP)(\S)-(\S)]], "$1 ##AT##-##AT## $2")
 
-function Bleu:__tostring()
-  local precisions = {}
-  for order, precision in ipairs(self.precisions) do
-    precisions[order] = ("%.1f"):format(precision)
-  end
-  return ("BLEU %.2f (precisions %s, brevity penalty %.3f, %d words against %d)"):format(
-    self.score,
-    table.concat(precisions, "/"),
-    self.brevity_penalty,
-    self.hypothesis_length,
-    self.reference_length
-  )
+local function prepare(text, settings)
+  local list = words.split(text, settings)
+  if not settings.split_compounds then return list end
+  return words.at_spaces(split_compounds(table.concat(list, " ")))
 end
 
 -- Of two references equally near in length, the shorter counts.
@@ -46,68 +26,55 @@ local function nearest_length(length, references)
   return nearest
 end
 
--- A trie of the hypothesis's n-grams: node 1 is the root, and each other node is one n-gram.
-local function ngram_trie(sentence, max_order)
-  local children, orders, counts = { {} }, { 0 }, { 0 }
-  for first = 1, #sentence do
-    local node = 1
-    for last = first, math.min(first + max_order - 1, #sentence) do
-      children[node] = children[node] or {}
-      local child = children[node][sentence[last]] or #orders + 1
-      children[node][sentence[last]] = child
-      orders[child], counts[child] = last - first + 1, (counts[child] or 0) + 1
-      node = child
-    end
+local function compare(hypothesis, references, settings)
+  if settings.swap_bleu_args then
+    errors.check(#references == 1, "swap_bleu_args needs one reference, not %d", #references)
+    hypothesis, references = references[1], { hypothesis }
   end
-  return children, orders, counts
-end
-
--- How often each n-gram of the trie occurs in the reference that has it most.
-local function most_occurrences(children, references)
-  local most = {}
-  for _, reference in ipairs(references) do
-    local seen = {}
-    for first = 1, #reference do
-      local node, last = children[1][reference[first]], first
-      while node do
-        seen[node] = (seen[node] or 0) + 1
-        most[node] = math.max(most[node] or 0, seen[node])
-        last = last + 1
-        node = children[node] and children[node][reference[last]]
-      end
-    end
-  end
-  return most
-end
-
-local function sentence_statistics(hypothesis, references, max_order)
   local row = { #hypothesis, nearest_length(#hypothesis, references) }
-  for order = 1, max_order do
-    row[2 * order + 1], row[2 * order + 2] = 0, math.max(0, #hypothesis - order + 1)
+  local lists = { hypothesis }
+  for i, reference in ipairs(references) do
+    lists[i + 1] = reference
   end
-  local children, orders, counts = ngram_trie(hypothesis, max_order)
-  for node, allowed in pairs(most_occurrences(children, references)) do
-    local column = 2 * orders[node] + 1
-    row[column] = row[column] + math.min(counts[node], allowed)
+  for order, matches in ipairs(matching.ngrams(lists, settings.max_order)) do
+    row[2 * order + 1], row[2 * order + 2] = matches, matching.ngram_count(hypothesis, order)
   end
   return row
 end
 
-local function from_sums(sums, settings)
-  local length, reference_length, any_match = sums[1], sums[2], sums[3] > 0
-  local precisions, log_sum, stand_in = {}, 0, 1
-  for order = 1, settings.max_order do
-    local matches, ngrams = sums[2 * order + 1], sums[2 * order + 2]
-    if matches == 0 and any_match and settings.smooth == "exp" then
+local function smooth_value(settings)
+  return settings.smooth_value or SMOOTH_VALUES[settings.smooth]
+end
+
+-- Each order's smoothed share of matches, up to the last order that has any n-gram.
+local function shares(sums, settings)
+  local list, stand_in = {}, 1
+  for order = 1, sums[3] > 0 and settings.max_order or 0 do
+    local added = settings.smooth == "add-k" and order > 1 and smooth_value(settings) or 0
+    local matches, ngrams = sums[2 * order + 1] + added, sums[2 * order + 2] + added
+    if ngrams == 0 then break end
+    if matches == 0 and settings.smooth == "exp" then
       stand_in = stand_in / 2
       matches = stand_in
+    elseif matches == 0 and settings.smooth == "floor" then
+      matches = smooth_value(settings)
     end
-    local share = ngrams > 0 and matches / ngrams or 0
-    precisions[order], log_sum = 100 * share, log_sum + math.log(share)
+    list[order] = matches / ngrams
+  end
+  return list
+end
+
+local function from_sums(sums, settings, effective_order)
+  local length, reference_length, found = sums[1], sums[2], shares(sums, settings)
+  local orders = effective_order and math.max(#found, 1) or settings.max_order
+  local precisions, log_sum = {}, 0
+  for order = 1, settings.max_order do
+    precisions[order] = 100 * (found[order] or 0)
+    if order <= orders then log_sum = log_sum + math.log(found[order] or 0) end
   end
   local penalty = length < reference_length and math.exp(1 - reference_length / length) or 1
   return {
-    score = 100 * penalty * math.exp(log_sum / settings.max_order),
+    score = 100 * penalty * math.exp(log_sum / orders),
     precisions = precisions,
     brevity_penalty = penalty,
     hypothesis_length = length,
@@ -115,32 +82,66 @@ local function from_sums(sums, settings)
   }
 end
 
---- BLEU of a whole corpus. Each hypothesis has one reference, or a list of them.
----
----     print(jo.metrics.bleu({ "A dog runs home." }, { { "A dog runs home.", "The dog runs." } }))
----@param hypotheses string[]
----@param references (string|string[])[]
----@param given? { tokenize?: string, lowercase?: boolean, smooth?: string, max_order?: integer }
----@return jo.Bleu
-local function bleu(hypotheses, references, given)
-  local settings = options.read(WHERE, given, SPEC)
-  local function split(text)
-    return words.split(text, settings)
-  end
-  local function compare(hypothesis, own)
-    return sentence_statistics(hypothesis, own, settings.max_order)
-  end
-  local rows, reference_count = corpus.statistics(WHERE, hypotheses, references, split, compare)
-  local result = from_sums(corpus.sum(rows), settings)
-  result.statistics = rows
-  result.signature = ("nrefs:%s|case:%s|eff:no|tok:%s|smooth:%s%s"):format(
-    reference_count,
+local function sign(settings)
+  local valued = SMOOTH_VALUES[settings.smooth]
+  return ("case:%s|eff:%s|tok:%s|smooth:%s%s%s%s%s"):format(
     settings.lowercase and "lc" or "mixed",
+    settings.effective_order and "yes" or "no",
     settings.tokenize,
     settings.smooth,
-    settings.max_order == USUAL_ORDER and "" or "|order:" .. settings.max_order
+    valued and ("[%.2f]"):format(smooth_value(settings)) or "",
+    settings.max_order == USUAL_ORDER and "" or "|order:" .. settings.max_order,
+    settings.split_compounds and "|compounds:split" or "",
+    settings.swap_bleu_args and "|args:swapped" or ""
   )
-  return setmetatable(result, Bleu)
 end
 
-return bleu
+local function describe(title, result)
+  local precisions = {}
+  for order, precision in ipairs(result.precisions) do
+    precisions[order] = ("%.1f"):format(precision)
+  end
+  return ("%s %.2f (precisions %s, brevity penalty %.3f, %d words against %d)"):format(
+    title,
+    result.score,
+    table.concat(precisions, "/"),
+    result.brevity_penalty,
+    result.hypothesis_length,
+    result.reference_length
+  )
+end
+
+---@return jo.Metric
+local function variant(tokenize, smooth, max_order, title)
+  return {
+    options = {
+      tokenize = options.one_of(tokenize, words.TOKENISERS),
+      lowercase = options.boolean(false),
+      smooth = options.one_of(smooth, { "exp", "floor", "add-k", "none" }),
+      smooth_value = options.positive(),
+      max_order = options.integer(max_order, 1, matching.MAX_ORDER),
+      effective_order = options.boolean(),
+      split_compounds = options.boolean(false),
+      swap_bleu_args = options.boolean(false),
+    },
+    prepare = prepare,
+    compare = compare,
+    total = function(sums, _, settings)
+      return from_sums(sums, settings, settings.effective_order)
+    end,
+    sentence = function(row, settings)
+      return from_sums(row, settings, settings.effective_order ~= false).score
+    end,
+    sign = sign,
+    describe = function(result)
+      return describe(title:format(result.settings.max_order), result)
+    end,
+  }
+end
+
+return {
+  detokenised = variant("13a", "exp", USUAL_ORDER, "BLEU"),
+  tokenised = function(max_order)
+    return variant("none", "none", max_order, "BLEU-%d")
+  end,
+}

@@ -50,31 +50,55 @@ local final_sigma =
   rewrite(("(?<=%s)(%s)Σ(?!%s%s)"):format(CASED, UNCASED_INSIDE, UNCASED_INSIDE, CASED), "$1ς")
 local dotted_i = rewrite("İ", "i\u{307}")
 
-local function lowercase(text)
+local words = {}
+
+words.TOKENISERS = { "13a", "none", "char", "intl" }
+
+--- A function that replaces every match of a PCRE2 expression. It raises on text that is not UTF-8.
+---@type fun(expression: string, replacement: string): fun(text: string): string
+words.rewrite = rewrite
+
+--- Lower case, as Python gives it.
+---@param text string
+---@return string
+function words.lowercase(text)
+  if not text:find("[\128-\255]") then return text:lower() end
   text = dotted_i(final_sigma(text))
   local lowered = ffi.new("char[?]", 2 * #text)
   native.check(C.jo_lowercase(lowered, result_length, text, #text))
   return ffi.string(lowered, result_length[0])
 end
 
-local words = {}
+--- Every match of a Lua pattern, as a list.
+---@param text string
+---@param pattern string
+---@return string[]
+function words.matching(text, pattern)
+  local list, count = {}, 0
+  for word in text:gmatch(pattern) do
+    count = count + 1
+    list[count] = word
+  end
+  return list
+end
 
-words.TOKENISERS = { "13a", "none", "char", "intl" }
+--- What stands between white space. Raises if `text` is not UTF-8.
+---@param text string
+---@return string[]
+function words.at_spaces(text)
+  return words.matching(plain_spaces(text), "[^ ]+")
+end
 
 --- The words of `text`. Raises if it is not UTF-8.
 ---@param text string
----@param settings { tokenize: string, lowercase: boolean }
+---@param settings { tokenize: string, lowercase?: boolean }
 ---@return string[]
 function words.split(text, settings)
-  text = trim_end(settings.lowercase and lowercase(text) or text)
+  text = trim_end(settings.lowercase and words.lowercase(text) or text)
   for _, pass in ipairs(TOKENISERS[settings.tokenize]) do
     text = pass(text)
   end
-  local list = {}
-  for word in plain_spaces(text):gmatch("[^ ]+") do
-    list[#list + 1] = word
-  end
-  return list
+  return words.at_spaces(text)
 end
 
 return words

@@ -91,6 +91,8 @@ local function check_together(s)
   errors.check(s.valid or s.keep ~= "best", 'jo.train: keep = "best" needs valid')
   errors.check(s.valid or not s.patience, "jo.train: patience needs valid")
   errors.check(s.valid or s.valid_metric == "loss", "jo.train: valid_metric needs valid")
+  -- A metric that cannot score these pairs says so now, and not after the first epoch.
+  if metrics[s.valid_metric] then metrics[s.valid_metric]({ "" }, s.valid:take(1)) end
 end
 
 --- What `freeze` names and what the model has frozen already, as one text; nil for nothing.

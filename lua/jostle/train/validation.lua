@@ -29,10 +29,9 @@ function validation.measure(feed, metric)
   local loss = autograd.no_grad(loss_per_token, feed)
   if metric == "loss" then return { valid_loss = loss }, -loss end
   local model, pairs = feed.model, feed.ids.corpus
-  local outputs, references = model:generate(pairs), pairs:targets()
-  local named = type(metric) == "string"
-  local result = named and metrics[metric](outputs, references)
-    or metric(outputs, references, model)
+  local outputs, named = model:generate(pairs), type(metric) == "string"
+  local result = named and metrics[metric](outputs, pairs)
+    or metric(outputs, pairs:targets(), model)
   local score = type(result) == "table" and result.score or result
   options.argument("valid_metric", "its result", score, ANY_NUMBER)
   return { valid_loss = loss, [named and "valid_" .. metric or "valid_metric"] = score }, score

@@ -1,0 +1,97 @@
+--- The paired bootstrap (Koehn, 2004), with sacreBLEU's two-sided p-value.
+local catalogue = require("jostle.metrics.catalogue")
+local corpus = require("jostle.metrics.corpus")
+local draw = require("jostle.metrics.draws")
+local errors = require("jostle.errors")
+local options = require("jostle.options")
+local store = require("jostle.data.store")
+
+local WHERE = "jo.metrics.bootstrap"
+local SPEC = { samples = options.integer(1000, 1, 1000000), seed = store.SEED }
+local RESULT = options.rule("the result of a metric", function(value)
+  return type(value) == "table"
+    and (value.rescore or catalogue[value.metric] and type(value.statistics) == "table")
+end)
+
+---@class jo.Comparison
+---@field p number the chance of so large a difference between equally good systems
+---@field difference number the first score less the second
+---@field interval number[] the central 95% of the resamples' differences
+---@field scores number[]
+---@field samples integer
+---@field signature string
+local Comparison = {}
+
+function Comparison:__tostring()
+  return ("%.2f against %.2f: difference %+.2f (95%% interval %+.2f to %+.2f), p = %.4f"):format(
+    self.scores[1],
+    self.scores[2],
+    self.difference,
+    self.interval[1],
+    self.interval[2],
+    self.p
+  )
+end
+
+-- The number of sentences, and a function that scores those at some positions.
+local function rescorer(result)
+  if result.rescore then return result.size, result.rescore end
+  local rows, total = result.statistics, catalogue[result.metric].total
+  return #rows,
+    function(positions)
+      return total(corpus.sum(rows, positions), #rows, result.settings).score
+    end
+end
+
+local function p_value(differences, observed)
+  if observed == 0 then return 1 end
+  local mean, beyond = 0, 0
+  for _, difference in ipairs(differences) do
+    mean = mean + math.abs(difference) / #differences
+  end
+  for _, difference in ipairs(differences) do
+    if math.abs(difference) - mean > math.abs(observed) then beyond = beyond + 1 end
+  end
+  return (1 + beyond) / (1 + #differences)
+end
+
+local function central_interval(differences)
+  table.sort(differences)
+  local outside = math.floor(#differences / 40)
+  return { differences[outside + 1], differences[#differences - outside] }
+end
+
+---@param first jo.Score
+---@param second jo.Score
+---@param given? { samples?: integer, seed?: integer }
+---@return jo.Comparison
+return function(first, second, given)
+  options.argument(WHERE, "the first argument", first, RESULT)
+  options.argument(WHERE, "the second argument", second, RESULT)
+  local settings = options.read(WHERE, given, SPEC)
+  local count, score_first = rescorer(first)
+  local other_count, score_second = rescorer(second)
+  errors.check(count == other_count, "%s: %d sentences against %d", WHERE, count, other_count)
+  if first.metric ~= second.metric or first.signature ~= second.signature then
+    local message = "%s: cannot compare %s (%s) with %s (%s)"
+    errors.raise(message, WHERE, first.metric, first.signature, second.metric, second.signature)
+  end
+
+  local limits, positions, differences = {}, {}, {}
+  for i = 1, count do
+    limits[i] = count
+  end
+  for sample = 1, settings.samples do
+    draw(positions, limits, settings.seed, sample)
+    differences[sample] = score_first(positions) - score_second(positions)
+  end
+  local observed = first.score - second.score
+  return setmetatable({
+    p = p_value(differences, observed),
+    difference = observed,
+    interval = central_interval(differences),
+    scores = { first.score, second.score },
+    samples = settings.samples,
+    signature = ("%s|bs:%d|bs_seed:%d"):format(first.signature, settings.samples, settings.seed),
+  }, Comparison)
+end
