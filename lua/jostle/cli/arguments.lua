@@ -9,6 +9,7 @@ local arguments = {}
 ---@field [1] string as in the usage line: "MODEL", "--flag" or "--option VALUE"
 ---@field [2] string its help
 ---@field [3] jo.Rule? what the value must be; any text if there is no rule
+---@field repeats? boolean the option may be given again, and its value is a list
 
 ---@type jo.Argument
 arguments.MODEL = { "MODEL", "a model's folder, a training run's, or a name on the hub" }
@@ -39,7 +40,7 @@ local function declare(parser, argument)
     parser:flag(name, help)
   else
     local option = parser:option(name, help):argname(placeholder):convert(converter(name, rule))
-    option:count(rule.required and 1 or "0-1")
+    option:count((rule.required and "1" or "0") .. (argument.repeats and "+" or "-1"))
     if rule.default ~= nil then option:default(tostring(rule.default)) end
   end
 end
