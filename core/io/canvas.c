@@ -110,6 +110,14 @@ void jo_canvas_stroke(jo_canvas *canvas, uint32_t colour, double opacity, double
   cairo_stroke_preserve(canvas->pen);
 }
 
+void jo_canvas_dash(jo_canvas *canvas, const double *lengths, int count) {
+  cairo_set_dash(canvas->pen, lengths, count, 0);
+}
+
+void jo_canvas_clip(jo_canvas *canvas) { cairo_clip(canvas->pen); }
+
+void jo_canvas_unclip(jo_canvas *canvas) { cairo_reset_clip(canvas->pen); }
+
 static GString *printable(const char *text, size_t length) {
   char *valid = g_utf8_make_valid(text, (gssize)MIN(length, MAX_TEXT_BYTES));
   GString *line = g_string_new(NULL);
@@ -142,12 +150,17 @@ void jo_canvas_set_text(jo_text_extent *extent, jo_canvas *canvas, const char *t
                              pango_layout_get_unknown_glyphs_count(canvas->text)};
 }
 
-void jo_canvas_show_text(jo_canvas *canvas, double left, double top, uint32_t colour) {
+void jo_canvas_show_text(jo_canvas *canvas, double left, double top, double angle,
+                         uint32_t colour) {
   PangoRectangle box; /* Right-to-left text starts at the far end of the width allowed. */
   pango_layout_get_extents(canvas->text, NULL, &box);
   set_colour(canvas->pen, colour, 1);
-  cairo_move_to(canvas->pen, left - pango_units_to_double(box.x), top);
+  cairo_save(canvas->pen);
+  cairo_translate(canvas->pen, left, top);
+  cairo_rotate(canvas->pen, angle);
+  cairo_move_to(canvas->pen, -pango_units_to_double(box.x), 0);
   pango_cairo_show_layout(canvas->pen, canvas->text);
+  cairo_restore(canvas->pen);
   cairo_new_path(canvas->pen);
 }
 

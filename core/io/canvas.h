@@ -30,11 +30,19 @@ void jo_canvas_fill(jo_canvas *canvas, uint32_t colour, double opacity);
 void jo_canvas_stroke(jo_canvas *canvas, uint32_t colour, double opacity, double line_width);
 void jo_canvas_clear_path(jo_canvas *canvas);
 
+/* Later strokes are drawn and skipped for these lengths in turns; with none, they are solid. */
+void jo_canvas_dash(jo_canvas *canvas, const double *lengths, int count);
+
+/* Confines drawing to the current path, which it clears, until jo_canvas_unclip. */
+void jo_canvas_clip(jo_canvas *canvas);
+void jo_canvas_unclip(jo_canvas *canvas);
+
 /* Makes any bytes the current text: one line, cut with an ellipsis at `max_width`, never markup.
  * Control characters become spaces, and invalid UTF-8 the replacement character. */
 void jo_canvas_set_text(jo_text_extent *extent, jo_canvas *canvas, const char *text, size_t length,
                         double size, bool bold, double max_width);
-void jo_canvas_show_text(jo_canvas *canvas, double left, double top, uint32_t colour);
+/* The text turns clockwise by `angle` radians about its top left corner. */
+void jo_canvas_show_text(jo_canvas *canvas, double left, double top, double angle, uint32_t colour);
 
 /* Ends the drawing. The bytes belong to the canvas. */
 jo_status jo_canvas_finish(const char **bytes, size_t *length, jo_canvas *canvas);

@@ -73,7 +73,7 @@ describe("jo.plot.tsne", function()
     local figure = jo.plot.tsne(twenty, { width = 300, height = 200 })
     local png = render(figure, ".PNG").bytes
     assert.equal("\137PNG", png:sub(1, 4))
-    assert.equal("\0\0\3\132\0\0\2\88", png:sub(17, 24)) -- 900 x 600
+    assert.equal("\0\0\4\176\0\0\3\32", png:sub(17, 24)) -- 1200 x 800
     assert.matches('<svg[^>]* width="300pt" height="200pt".*</svg>', render(figure).bytes)
     assert.matches("^%%PDF.*%%%%EOF", render(figure, ".pdf").bytes)
     assert.is_true(png == render(figure, ".png").bytes)
@@ -160,7 +160,7 @@ describe("jo.plot.tsne", function()
     refuses("2 vectors but 40 points", jo.plot.tsne, { vectors = rows, points = twenty.points })
     refuses("points[1].side must be one of", jo.plot.tsne, embedding(1, { "left" }))
     refuses("there are no figures", jo.plot.panels, {})
-    refuses("a figure of one panel", jo.plot.panels, { figure, twenty })
+    refuses("each item a figure", jo.plot.panels, { figure, twenty })
     local wide = jo.plot.tsne(rows, { width = 2000 })
     refuses("past the limit", jo.plot.panels, { wide, wide })
   end)
@@ -168,7 +168,7 @@ describe("jo.plot.tsne", function()
   it("shares one legend between panels", function()
     local both = { jo.plot.tsne(twenty), jo.plot.tsne(embedding(4, { "source", "imposter" })) }
     local page = render(jo.plot.panels(both, { title = "Both" }))
-    local expected = { "Both", "Source", "Target", "Imposter", "Same pair (colours repeat)" }
+    local expected = { "Source", "Target", "Imposter", "Same pair (colours repeat)", "Both" }
     assert.same(expected, texts(page, "^%u"))
     local beside = frames_and_labels(page)
     assert.is_true(beside[2].x > beside[1].x + beside[1].width)

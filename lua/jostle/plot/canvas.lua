@@ -6,8 +6,6 @@ local C = native.C
 local new_handle = native.constructor("jo_canvas", C.jo_canvas_free)
 local extent = ffi.new("jo_text_extent") --[[@as any]]
 
-local PIXELS_PER_POINT = 3
-
 ---@class jo.Box
 ---@field x number
 ---@field y number
@@ -19,6 +17,7 @@ local PIXELS_PER_POINT = 3
 ---@field stroke? integer
 ---@field line_width? number
 ---@field opacity? number
+---@field dash? number[] lengths drawn and skipped, in turns
 
 ---@class jo.Font
 ---@field size number
@@ -36,10 +35,11 @@ Canvas.FORMATS = { png = C.JO_CANVAS_PNG, svg = C.JO_CANVAS_SVG, pdf = C.JO_CANV
 ---@param format string a key of FORMATS
 ---@param width number
 ---@param height number
+---@param pixels_per_point? number of a PNG
 ---@return jo.Canvas
-function Canvas.new(format, width, height)
+function Canvas.new(format, width, height, pixels_per_point)
   local handle =
-    new_handle(C.jo_canvas_new, Canvas.FORMATS[format], width, height, PIXELS_PER_POINT)
+    new_handle(C.jo_canvas_new, Canvas.FORMATS[format], width, height, pixels_per_point or 1)
   return setmetatable({ handle = handle }, Canvas)
 end
 
@@ -52,7 +52,10 @@ end
 local function apply(handle, paint)
   local opacity = paint.opacity or 1
   if paint.fill then C.jo_canvas_fill(handle, paint.fill, opacity) end
+  local dash = paint.dash
+  if dash then C.jo_canvas_dash(handle, ffi.new("double[?]", #dash, dash), #dash) end
   if paint.stroke then C.jo_canvas_stroke(handle, paint.stroke, opacity, paint.line_width or 1) end
+  if dash then C.jo_canvas_dash(handle, nil, 0) end
   C.jo_canvas_clear_path(handle)
 end
 
@@ -71,11 +74,25 @@ function Canvas:polygon(corners, paint)
   apply(self.handle, paint)
 end
 
+local function corners_of(box)
+  local right, bottom = box.x + box.width, box.y + box.height
+  return { box.x, box.y, right, box.y, right, bottom, box.x, bottom }
+end
+
 ---@param box jo.Box
 ---@param paint jo.Paint
 function Canvas:rectangle(box, paint)
-  local right, bottom = box.x + box.width, box.y + box.height
-  self:polygon({ box.x, box.y, right, box.y, right, bottom, box.x, bottom }, paint)
+  self:polygon(corners_of(box), paint)
+end
+
+--- Calls `draw`, and keeps of its drawing only what lies in `box`.
+---@param box jo.Box
+---@param draw function
+function Canvas:within(box, draw)
+  trace(self.handle, corners_of(box))
+  C.jo_canvas_clip(self.handle)
+  draw()
+  C.jo_canvas_unclip(self.handle)
 end
 
 ---@param x number
@@ -98,18 +115,42 @@ function Canvas:measure(text, font, max_width)
   return extent.width, extent.height
 end
 
+--- Which point of a text lies at its place, as shares of its width and height, and its turn.
+---@alias jo.Anchor { across: number, down: number, degrees?: number }
+
+local TOP_LEFT = { across = 0, down = 0 }
+
 --- Draws the line that `measure` measures, and gives its height.
 ---@param text string
 ---@param font jo.Font
 ---@param max_width number
----@param left number
----@param top number
+---@param x number
+---@param y number
+---@param anchor? jo.Anchor the top left corner unless given
 ---@return number
-function Canvas:text(text, font, max_width, left, top)
-  local _, height = self:measure(text, font, max_width)
+function Canvas:text(text, font, max_width, x, y, anchor)
+  local width, height = self:measure(text, font, max_width)
   if extent.missing_glyphs > 0 then self.unshown = self.unshown or text end
-  C.jo_canvas_show_text(self.handle, left, top, font.colour)
+  anchor = anchor or TOP_LEFT
+  local angle = -math.rad(anchor.degrees or 0)
+  local cos, sin = math.cos(angle), math.sin(angle)
+  local along, under = anchor.across * width, anchor.down * height
+  local left, top = x - cos * along + sin * under, y - sin * along - cos * under
+  C.jo_canvas_show_text(self.handle, left, top, angle, font.colour)
   return height
+end
+
+--- The width of the widest of `texts`.
+---@param texts string[]
+---@param font jo.Font
+---@param max_width number
+---@return number
+function Canvas:widest(texts, font, max_width)
+  local widest = 0
+  for _, text in ipairs(texts) do
+    widest = math.max(widest, (self:measure(text, font, max_width)))
+  end
+  return widest
 end
 
 --- Ends the drawing, and gives the file's bytes.

@@ -1,5 +1,9 @@
---- Figures, to be saved as PNG, SVG or PDF.
+--- Figures, to be shown or saved as PNG, SVG or PDF.
 return {
+  bars = require("jostle.plot.bars"),
+  boxes = require("jostle.plot.boxes"),
+  curves = require("jostle.plot.curves"),
   panels = require("jostle.plot.panels"),
+  training = require("jostle.plot.training"),
   tsne = require("jostle.plot.tsne"),
 }

@@ -1,67 +1,107 @@
 --- A legend in centred rows, under the panels and so clear of the data.
+local Canvas = require("jostle.plot.canvas")
 local style = require("jostle.plot.style")
 
 local legend = {}
 
 local FONT = style.FONTS.legend
-local MARKER_SIZE, MARKER_WIDTH, GAP, ROW_HEIGHT = 3, 16, 14, 15
+local SAMPLE_WIDTH, TEXT_START, GAP, ROW_HEIGHT, CLEARANCE = 18, 22, 12, 14, 6
 
 ---@class jo.LegendEntry
 ---@field text string
----@field marker string a key of style.MARKERS
----@field rank integer entries are shown in this order
+---@field sample fun(canvas: jo.Canvas, x: number, y: number, look: jo.Look) draws about a middle
+---@field rank? integer fixed entries are shown in this order; one without is a series, and leads
+---@field marked? boolean the series shows a mark at each point
 
-local function distinct_entries(panels)
-  local entries, seen = {}, {}
+--- The look of a series by its name, which is the same in every panel.
+---@alias jo.Looks fun(name?: string): jo.Look
+
+--- The panels' entries, each once.
+---@param panels jo.Panel[]
+---@return jo.LegendEntry[]
+---@return jo.Looks
+function legend.gather(panels)
+  local entries, order, samples, looks, series = {}, {}, {}, {}, 0
   for _, panel in ipairs(panels) do
     for _, entry in ipairs(panel.legend) do
-      if not seen[entry.text] then entries[#entries + 1] = entry end
-      seen[entry.text] = true
+      samples[entry.text] = samples[entry.text] or {}
+      if not samples[entry.text][entry.sample] then
+        samples[entry.text][entry.sample] = true
+        entries[#entries + 1], order[entry] = entry, #entries
+      end
+      if not (entry.rank or looks[entry.text]) then
+        series = series + 1
+        looks[entry.text] = style.look(series)
+      end
+      if entry.marked then looks[entry.text].marked = true end
     end
   end
   table.sort(entries, function(a, b)
-    return a.rank < b.rank
+    if a.rank ~= b.rank then return (a.rank or 0) < (b.rank or 0) end
+    return order[a] < order[b]
   end)
-  return entries
-end
-
-local function wrap(canvas, entries, width)
-  local rows = {}
-  for _, entry in ipairs(entries) do
-    local needed, row = MARKER_WIDTH + canvas:measure(entry.text, FONT, width), rows[#rows]
-    if not row or row.width + GAP + needed > width then
-      row = { width = -GAP }
-      rows[#rows + 1] = row
-    end
-    row[#row + 1] = { entry = entry, offset = row.width + GAP }
-    row.width = row.width + GAP + needed
+  -- What has no name must not pass for one of the series.
+  local unnamed = series > 0 and style.NEUTRAL or style.look(1)
+  return entries, function(name)
+    return looks[name] or unnamed
   end
-  return rows
 end
 
---- Draws the panels' entries, each once, at the bottom of `box`. Gives the height taken.
+-- One centred row if that fits, and else as many aligned columns as do.
+local function arrange(canvas, entries, width)
+  local needed = {}
+  for i, entry in ipairs(entries) do
+    needed[i] = TEXT_START + canvas:measure(entry.text, FONT, width - TEXT_START)
+  end
+  for rows = 1, #entries do
+    local columns, starts = math.ceil(#entries / rows), { 0 }
+    for column = 1, columns do
+      local widest = 0
+      for i = column, #entries, columns do
+        widest = math.max(widest, needed[i])
+      end
+      starts[column + 1] = starts[column] + widest + GAP
+    end
+    local spare = width - (starts[columns + 1] - GAP)
+    if spare >= 0 or columns == 1 then return columns, starts, spare / 2 end
+  end
+end
+
+local function height_of(entries, columns)
+  return math.ceil(#entries / columns) * ROW_HEIGHT + CLEARANCE
+end
+
+--- The height that `entries` take at this width.
+---@param entries jo.LegendEntry[]
+---@param width number
+---@return number
+function legend.height(entries, width)
+  if #entries == 0 then return 0 end
+  local scratch = Canvas.new("png", 1, 1)
+  local columns = arrange(scratch, entries, width)
+  scratch:finish()
+  return height_of(entries, columns)
+end
+
+--- Draws at the bottom of `box`, and gives the height taken.
 ---@param canvas jo.Canvas
----@param panels jo.Panel[]
+---@param entries jo.LegendEntry[]
+---@param looks jo.Looks
 ---@param box jo.Box
 ---@return number
-function legend.draw(canvas, panels, box)
-  local rows = wrap(canvas, distinct_entries(panels), box.width)
-  for number, row in ipairs(rows) do
-    local middle = box.y + box.height - (#rows - number) * ROW_HEIGHT - FONT.size / 2
-    for _, item in ipairs(row) do
-      local left, entry = box.x + (box.width - row.width) / 2 + item.offset, item.entry
-      local _, height = canvas:measure(entry.text, FONT, box.width)
-      style.MARKERS[entry.marker](
-        canvas,
-        left + 2 * MARKER_SIZE,
-        middle,
-        MARKER_SIZE,
-        style.FAINT_INK
-      )
-      canvas:text(entry.text, FONT, box.width, left + MARKER_WIDTH, middle - height / 2)
-    end
+function legend.draw(canvas, entries, looks, box)
+  if #entries == 0 then return 0 end
+  local columns, starts, indent = arrange(canvas, entries, box.width)
+  local height = height_of(entries, columns)
+  local top = box.y + box.height - height + CLEARANCE
+  for i, entry in ipairs(entries) do
+    local left = box.x + indent + starts[(i - 1) % columns + 1]
+    local middle = top + (math.floor((i - 1) / columns) + 0.5) * ROW_HEIGHT
+    entry.sample(canvas, left + SAMPLE_WIDTH / 2, middle, looks(entry.text))
+    local room = box.width - TEXT_START
+    canvas:text(entry.text, FONT, room, left + TEXT_START, middle, { across = 0, down = 0.5 })
   end
-  return #rows > 0 and #rows * ROW_HEIGHT + 4 or 0
+  return height
 end
 
 return legend

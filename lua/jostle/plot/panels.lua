@@ -1,46 +1,48 @@
 local Figure = require("jostle.plot.figure")
 local errors = require("jostle.errors")
+local grid = require("jostle.plot.grid")
 local options = require("jostle.options")
 
 local WHERE = "jo.plot.panels"
-local SPEC = { title = options.string(), columns = options.integer(3, 1) }
-local FIGURES = options.list(options.rule("a figure of one panel", function(value)
-  return Figure.is(value) and #value.panels == 1
-end))
+local SPEC = options.merge(Figure.OPTIONS, { columns = options.integer(nil, 1) })
+SPEC.subtitle = nil
+local FIGURES = options.list(options.rule("a figure", Figure.is))
 
---- Figures side by side, each with its own title, over one shared legend.
+local function sum(values)
+  local total = 0
+  for _, value in ipairs(values) do
+    total = total + value
+  end
+  return total
+end
+
+--- Figures of any kinds side by side, each with its own title, over one shared legend. A series has
+--- the same colour in all of them.
 ---
 ---     jo.plot.panels({ before, after }, { title = "Contrastive training" }):save("both.png")
 ---@param figures jo.Figure[]
----@param given? { title?: string, columns?: integer }
+---@param given? { title?: string, columns?: integer, width?: number, height?: number }
 ---@return jo.Figure
 local function panels(figures, given)
   options.argument(WHERE, "figures", figures, FIGURES)
   errors.check(#figures > 0, "%s: there are no figures", WHERE)
   local settings = options.read(WHERE, given, SPEC)
-  local list, width, height = {}, 0, 0
+  local columns = math.min(settings.columns or #figures == 4 and 2 or 3, #figures)
+  local cells, widths, heights = {}, {}, {}
   for i, figure in ipairs(figures) do
-    list[i] = figure.panels[1]
-    width, height = math.max(width, figure.width), math.max(height, figure.height)
+    local plain = #figure.panels == 1 and not figure.heading and not figure.aside
+    cells[i] = plain and figure.panels[1] or figure
+    local column, row = (i - 1) % columns + 1, math.ceil(i / columns)
+    widths[column] = math.max(widths[column] or 0, figure.width - grid.GAP)
+    heights[row] = math.max(heights[row] or 0, figure.plot_height - grid.GAP)
   end
-  local columns = math.min(settings.columns, #list)
-  width = width * columns
-  height = height * math.ceil(#list / columns) + (settings.title and Figure.HEADING_HEIGHT or 0)
-  errors.check(
-    math.max(width, height) <= Figure.MAX_SIZE,
-    "%s: %g x %g points is past the limit of %d a side; use smaller figures or other columns",
-    WHERE,
-    width,
-    height,
-    Figure.MAX_SIZE
-  )
-  return Figure.new {
-    panels = list,
-    columns = columns,
-    heading = settings.title,
-    width = width,
-    height = height,
-  }
+  local heading = settings.title:match(".+")
+  local layout =
+    { panels = cells, columns = columns, heading = heading, widths = widths, heights = heights }
+  return Figure.new(WHERE, layout, settings, {
+    width = sum(widths) + #widths * grid.GAP,
+    height = sum(heights) + #heights * grid.GAP + (heading and grid.HEADING_HEIGHT or 0),
+  })
 end
 
 return panels

@@ -5,14 +5,20 @@ local style = require("jostle.plot.style")
 
 local scatter = {}
 
----@type table<string, jo.LegendEntry>
+local function entry(rank, marker, text)
+  local function sample(canvas, x, y)
+    style.MARKERS[marker](canvas, x, y, 3, style.FAINT_INK)
+  end
+  return { rank = rank, marker = marker, text = text, sample = sample }
+end
+
 scatter.SIDES = {
-  source = { rank = 1, marker = "dot", text = "Source" },
-  target = { rank = 2, marker = "square", text = "Target" },
-  imposter = { rank = 3, marker = "cross", text = "Imposter" },
-  distant = { rank = 4, marker = "triangle", text = "Distant target" },
+  source = entry(1, "dot", "Source"),
+  target = entry(2, "square", "Target"),
+  imposter = entry(3, "cross", "Imposter"),
+  distant = entry(4, "triangle", "Distant target"),
 }
-local LINK = { rank = 5, marker = "line", text = "Same pair (colours repeat)" }
+local LINK = entry(5, "line", "Same pair (colours repeat)")
 
 local USUAL_LABELS, FRAME_SHARE, HIGHLIGHT = 6, 0.88, 1.5
 local LINK_SAMPLE_GAP = 50
@@ -151,6 +157,7 @@ end
 ---@param points jo.Point[]
 ---@param request? integer|integer[] how many pairs to label, or which
 function scatter.draw(canvas, frame, coordinates, points, request)
+  canvas:rectangle(frame, { stroke = style.RULE, line_width = 0.6 })
   local spots = spots_in(frame, coordinates, points)
   local list, by_number = group_pairs(spots)
   local wanted = labels_wanted(request, list, by_number)

@@ -11,10 +11,8 @@ local PAIRS = options.list(PAIR)
 local SIDE = options.one_of(nil, options.sorted_keys(scatter.SIDES))
 local POOLINGS = { claps = "CLAPS head", mean = "mean pooling" }
 
-local SPEC = options.merge(projection.TSNE_OPTIONS, {
+local SPEC = options.merge(projection.TSNE_OPTIONS, Figure.OPTIONS, {
   title = options.string("t-SNE of sentence vectors"),
-  width = options.number(520, Figure.MIN_SIZE, Figure.MAX_SIZE),
-  height = options.number(420, Figure.MIN_SIZE, Figure.MAX_SIZE),
   labels = options.either(
     options.integer(nil, 0, MAX_LABELS),
     options.rule("a list of up to 100 pair numbers, or false", function(value)
@@ -99,19 +97,13 @@ local function plot_tsne(embedding, given)
   local request = label_request(settings.labels, known)
   local coordinates = projection.tsne(vectors, settings)
   local panel = {
-    title = settings.title,
     subtitle = subtitle,
     legend = scatter.legend(points),
     draw = function(canvas, frame)
       scatter.draw(canvas, frame, coordinates, points, request)
     end,
   }
-  return Figure.new {
-    panels = { panel },
-    columns = 1,
-    width = settings.width,
-    height = settings.height,
-  }
+  return Figure.single(WHERE, panel, settings, { width = 520, height = 400 })
 end
 
 return plot_tsne

@@ -33,7 +33,10 @@ local function history_text(history)
   return table.concat(lines)
 end
 
-local function read_history(path)
+--- The rows of a stored history.
+---@param path string
+---@return table<string, number>[]
+function checkpoint.read_history(path)
   local history = {}
   for line in files.lines(path) do
     local where = ("%s:%d"):format(path, #history + 1)
@@ -229,7 +232,7 @@ end
 ---@param stored jo.StoredRun
 function checkpoint.resume(run, stored)
   local path, state, changed = run.dir .. "/checkpoint", stored.state, stored.changed
-  local history = read_history(path .. "/history.jsonl")
+  local history = checkpoint.read_history(path .. "/history.jsonl")
   errors.check(
     #history == state.step,
     "%s/history.jsonl has %d rows for %d updates",

@@ -1,0 +1,86 @@
+--- Pictures in a terminal. The environment tells which protocol it speaks: asking the terminal itself
+--- would swallow whatever the user has typed ahead.
+local base64 = require("jostle.base64")
+local log = require("jostle.log")
+local options = require("jostle.options")
+local terminal = require("jostle.terminal")
+
+local inline = {}
+
+local POINTS_PER_COLUMN, KITTY_CHUNK = 5, 4096
+
+-- A variable, a pattern for its value, and the protocol. A multiplexer inherits the variables of
+-- the terminal around it, but does not pass pictures on.
+local SIGNS = {
+  { "TMUX", ".", "none" },
+  { "TERM", "^screen", "none" },
+  { "TERM", "^tmux", "none" },
+  { "TERM", "^dumb", "none" },
+  { "TERM", "kitty", "kitty" },
+  { "TERM", "ghostty", "kitty" },
+  { "TERM", "^foot", "sixel" },
+  { "TERM", "^mlterm", "sixel" },
+  { "TERM_PROGRAM", "^vscode", "none" },
+  { "TERM_PROGRAM", "^iTerm", "iterm" },
+  { "TERM_PROGRAM", "^WezTerm", "iterm" },
+  { "TERM_PROGRAM", "^mintty", "iterm" },
+  { "LC_TERMINAL", "^iTerm2", "iterm" },
+}
+
+local CHOICE = options.one_of(nil, { "kitty", "iterm", "sixel", "none" })
+
+--- The protocol of the terminal on standard output, if it has one.
+---@return string?
+function inline.protocol()
+  local chosen = (os.getenv("JOSTLE_INLINE") or ""):match(".+")
+  options.value("figure:show", "JOSTLE_INLINE", chosen, CHOICE)
+  for _, sign in ipairs(SIGNS) do
+    chosen = chosen or (os.getenv(sign[1]) or ""):find(sign[2]) and sign[3]
+  end
+  return chosen ~= "none" and terminal.is_terminal(io.stdout) and chosen or nil
+end
+
+local SEND = {}
+
+function SEND.kitty(png, columns)
+  local text, head = base64.encode(png), ("a=T,f=100,q=2,c=%d,"):format(columns)
+  for first = 1, #text, KITTY_CHUNK do
+    local last = first + KITTY_CHUNK - 1
+    io.stdout:write("\27_G", first == 1 and head or "", last < #text and "m=1;" or "m=0;")
+    io.stdout:write(text:sub(first, last), "\27\\")
+  end
+  return true
+end
+
+function SEND.iterm(png, columns)
+  local head = ("\27]1337;File=inline=1;size=%d;width=%d:"):format(#png, columns)
+  return io.stdout:write(head, base64.encode(png), "\a")
+end
+
+-- libsixel's program reduces the colours and encodes them.
+function SEND.sixel(png)
+  if os.execute("command -v img2sixel >/dev/null") ~= 0 then
+    log.info("install libsixel-bin to see figures in this terminal")
+    return false
+  end
+  io.stdout:flush()
+  local encoder = assert(io.popen("img2sixel --diffusion=none", "w"))
+  encoder:write(png)
+  return encoder:close()
+end
+
+--- Draws a picture at the cursor, and tells whether it could.
+---@param protocol string
+---@param png string
+---@param width number in points
+---@return boolean
+function inline.draw(protocol, png, width)
+  log.clear_status()
+  local columns = math.min(math.ceil(width / POINTS_PER_COLUMN), terminal.columns())
+  if not SEND[protocol](png, columns) then return false end
+  io.stdout:write("\n")
+  io.stdout:flush()
+  return true
+end
+
+return inline
