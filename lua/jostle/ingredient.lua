@@ -16,10 +16,11 @@ local ingredient = {}
 ---@class jo.Ingredient
 ---@field name string unique in its recipe
 ---@field init? fun(model: jo.Model): table returns modules, which become `model.heads[name]`
----@field perturb? fun(batch: jo.Batch, rng: jo.Rng, step: jo.Step): table? edits tokens; may return values to log
+---@field perturb? fun(batch: jo.Batch, rng: jo.Rng, step: jo.Step, state: jo.State): table? edits tokens; may return values to log
 ---@field embed? fun(step: jo.Step, side: jo.Side, x: jo.Tensor): jo.Tensor? returns changed embeddings
 ---@field embed_at? "tokens"|"input" after lookup, or after positions and dropout
----@field loss? fun(step: jo.Step, head: any): (jo.Tensor|table<string, jo.Tensor>)?, table? a sum, or sums for `terms`; then values to log
+---@field loss? fun(step: jo.Step, head: any, state: jo.State): (jo.Tensor|table<string, jo.Tensor>)?, table? a sum, or sums for `terms`; then values to log
+---@field remember? fun(state: jo.State, logged: table<string, number>): jo.State the state for the next update, from what it logged over this one
 ---@field weight? jo.Schedule 1 by default
 ---@field per? jo.Per "token" by default
 ---@field terms? table<string, jo.Term>
@@ -49,6 +50,7 @@ local FIELDS = {
   embed = options.callback(),
   embed_at = options.one_of("tokens", { "tokens", "input" }),
   loss = options.callback(),
+  remember = options.callback(),
   weight = ingredient.WEIGHT,
   per = PER,
   terms = options.table(),

@@ -5,6 +5,7 @@ local files = require("jostle.files")
 local folder = require("jostle.model.folder")
 local json = require("jostle.json")
 local log = require("jostle.log")
+local memory = require("jostle.train.memory")
 local options = require("jostle.options")
 local safetensors = require("jostle.safetensors")
 local settings = require("jostle.train.settings")
@@ -85,6 +86,7 @@ function checkpoint.save(run)
     best_step = run.keeper.best_step,
     stale = run.keeper.stale,
     closing = run.keeper.closing,
+    states = next(run.states) and run.states,
     tokens = run.tokens,
     seconds = run.seconds,
   }
@@ -116,6 +118,7 @@ local STATE = {
   best_step = options.integer(),
   stale = COUNT,
   closing = options.table(),
+  states = memory.STATES,
   tokens = options.required(options.number()),
   seconds = options.required(options.number()),
 }
@@ -254,7 +257,7 @@ function checkpoint.resume(run, stored)
   weights_file:close()
   training_file:close()
   run.step, run.position, run.history = state.step, state.position, history
-  run.tokens, run.seconds = state.tokens, state.seconds
+  run.tokens, run.seconds, run.states = state.tokens, state.seconds, state.states or {}
   -- Other batches make the position within the epoch meaningless, so the epoch starts again.
   if
     any_changed(changed, "data batch_tokens batch_sentences seed prefix max_source max_target")

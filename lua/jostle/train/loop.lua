@@ -4,6 +4,7 @@ local checkpoint = require("jostle.train.checkpoint")
 local errors = require("jostle.errors")
 local length = require("jostle.train.length")
 local log = require("jostle.log")
+local memory = require("jostle.train.memory")
 local native = require("jostle.native")
 local options = require("jostle.options")
 local progress = require("jostle.progress")
@@ -44,6 +45,8 @@ local function commit(run, job, rate, batch_count, started)
   if row.target_perturbed == 0 then row.target_perturbed = nil end
   if not is_finite(row.grad_norm) then
     row.skipped, run.optimizer.updates = true, run.optimizer.updates - 1
+  else
+    run.states = job.states
   end
   forget_closing_validation(run)
   run.unsaved = true
@@ -102,9 +105,11 @@ local function take_update(run, planned)
     planned = planned,
     stream = random.new(run.settings.seed):fork("update", run.step + 1),
     tally = tally.new(),
+    states = run.states,
   }
   run.model.precision = run.precision
   update.accumulate(job, batches)
+  job.states = memory.advance(job)
   local rate = run.optimizer:rate(job.number, planned)
   local row = native.uninterrupted(commit, run, job, rate, #batches, started)
   if row.skipped then report_skip(run, row) end

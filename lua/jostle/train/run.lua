@@ -23,6 +23,7 @@ local stint = require("jostle.train.stint")
 ---@field optimizer jo.Optimizer
 ---@field parameters jo.Parameter[] those being trained
 ---@field keeper jo.Keeper
+---@field states table<string, jo.State> what each ingredient remembers, by its name
 ---@field position { epoch: integer, batches: integer, validated: integer, validation_due: boolean }
 ---@field feed jo.Feed
 ---@field valid_feed? jo.Feed
@@ -144,6 +145,7 @@ return function(s)
     precision = models.resolve_precision(s.precision, s.model.device),
     step = 0,
     history = {},
+    states = {},
     position = { epoch = 1, batches = 0, validated = 0, validation_due = false },
     stop = limits,
     goal = limits,

@@ -16,13 +16,21 @@ local update = {}
 ---@field planned? integer
 ---@field stream jo.Rng
 ---@field tally jo.Tally
+---@field states table<string, jo.State> what each ingredient remembers, by its name
+
+--- A copy, so that an update that is abandoned leaves no trace.
+local function state_of(job, part)
+  return options.merge(job.states[part.name])
+end
 
 local function perturb(job, step)
   local perturbed = false
   for _, part in ipairs(job.recipe) do
     if part.perturb then
       local rng = steps.stream(step, part.name, "perturb")
-      local logged = autograd.no_grad(steps.call, step, rng, part.perturb, step.batch, rng, step)
+      local state = state_of(job, part)
+      local logged =
+        autograd.no_grad(steps.call, step, rng, part.perturb, step.batch, rng, step, state)
       job.tally:add_all(part.name, logged)
       perturbed = true
     end
@@ -95,7 +103,8 @@ local function objective_of(job, step, weighed)
   for _, part in ipairs(job.recipe) do
     if part.loss then
       local rng, terms = steps.stream(step, part.name, "loss"), weighed[part.name]
-      local result, logged = steps.call(step, rng, part.loss, step, job.model.heads[part.name])
+      local head, state = job.model.heads[part.name], state_of(job, part)
+      local result, logged = steps.call(step, rng, part.loss, step, head, state)
       errors.check(result, "%s: loss returned nothing; for no loss, return jo.tensor(0)", part.name)
       local sums = sums_by_term(part, result)
       for _, key in ipairs(options.sorted_keys(sums)) do
@@ -130,6 +139,7 @@ function update.accumulate(job, batches)
       model = job.model,
       batch = batch,
       update = job.number,
+      planned = job.planned,
       recipe = job.recipe,
       data = job.data,
       stream = job.stream:for_batch(i),

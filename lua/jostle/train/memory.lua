@@ -1,0 +1,49 @@
+--- What ingredients carry from one update to the next, such as a running mean.
+local options = require("jostle.options")
+
+local memory = {}
+
+--- Named numbers, none at first. They are saved with the run, and change only with a whole update.
+---@alias jo.State table<string, number>
+
+local function by_name(expects, rule)
+  return options.rule(expects, function(value)
+    if type(value) ~= "table" then return false end
+    for name, item in pairs(value) do
+      if type(name) ~= "string" or not rule.accepts(item) then return false end
+    end
+    return true
+  end)
+end
+
+local STATE = by_name("a table of finite numbers by name", options.number())
+memory.STATES = by_name("a table of the ingredients' states", STATE)
+
+local function logged_by(part, row)
+  local logged, prefix = {}, part.name .. "."
+  for name, value in pairs(row) do
+    if name:sub(1, #prefix) == prefix then logged[name:sub(#prefix + 1)] = value end
+  end
+  return logged
+end
+
+--- The states after an update whose values are all in its tally. It changes nothing, so that a
+--- mistake in a `remember` abandons the update as one in a `loss` does.
+---@param job jo.Update
+---@return table<string, jo.State>
+function memory.advance(job)
+  local states, row = {}, nil
+  for _, part in ipairs(job.recipe) do
+    if part.remember then
+      row = row or job.tally:read()
+      local state, logged = options.merge(job.states[part.name]), logged_by(part, row)
+      -- Values that are not finite mean a skipped update, which the loop reports.
+      if STATE.accepts(logged) then state = part.remember(state, logged) end
+      states[part.name] =
+        options.merge(options.argument(part.name, "the result of remember", state, STATE))
+    end
+  end
+  return states
+end
+
+return memory
