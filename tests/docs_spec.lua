@@ -4,7 +4,8 @@ local jo = require("jostle")
 local lfs = require("lfs")
 local toy = require("tests.support.toy")
 
-local RUNNABLE = { "tensors", "models", "training", "ingredients", "baselines", "inspecting" }
+local RUNNABLE =
+  { "tensors", "models", "training", "ingredients", "baselines", "sequence-methods", "inspecting" }
 
 local function pages()
   local all = { "README.md" }

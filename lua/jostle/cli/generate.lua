@@ -10,7 +10,7 @@ local CHUNK_LINES = 2000
 
 local DESCRIPTION = "Decodes standard input to standard output, one line out for each line in."
 local DECODING = "beam prefix length_penalty min_length max_length no_repeat_ngram "
-  .. "sample temperature top_k top_p seed"
+  .. "sample temperature top_k top_p seed rerank rerank_weight"
 local ARGUMENTS = {
   arguments.MODEL,
   { "--beam N", "hypotheses kept; 1 is greedy", options.integer(nil, 1) },
@@ -32,6 +32,8 @@ local ARGUMENTS = {
     options.fraction(),
   },
   { "--seed N", "the seed of --sample", options.integer(nil, 0) },
+  { "--rerank NAME", "choose among the beam's outputs by this reranker: cont" },
+  { "--rerank-weight X", "the reranker's share of that choice", options.fraction() },
   arguments.DEVICE,
   arguments.PRECISION,
 }

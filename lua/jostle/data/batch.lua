@@ -19,6 +19,7 @@ batch.CORPUS = options.rule("a corpus, as jo.data.parallel or jo.data.pairs give
 ---@field target jo.Side
 ---@field index integer[] each pair's line in its corpus
 ---@field fields table[] each pair's extra columns
+---@field pairs jo.Pair[] each pair as its corpus has it: as text, and never cut or edited
 local Batch = {}
 
 function Batch:__tostring()
@@ -35,12 +36,16 @@ end
 ---@param target jo.Side
 ---@param index integer[]
 ---@param fields table[]
+---@param originals? jo.Pair[]
 ---@return jo.Batch
-function batch.new(source, target, index, fields)
+function batch.new(source, target, index, fields, originals)
   errors.check(source.size == target.size, "%d sources, but %d targets", source.size, target.size)
   local pairs = { source = source, target = target, index = index, fields = fields }
   return setmetatable(
-    options.merge(pairs, { size = source.size, tokenizer = source.tokenizer }),
+    options.merge(
+      pairs,
+      { size = source.size, tokenizer = source.tokenizer, pairs = originals or {} }
+    ),
     Batch
   )
 end
@@ -112,14 +117,14 @@ end
 ---@param rows integer[]
 ---@return jo.Batch
 function Feed:batch(rows)
-  local sources, targets, index, fields = {}, {}, {}, {}
+  local sources, targets, index, fields, pairs = {}, {}, {}, {}, {}
   for i, row in ipairs(rows) do
     local pair = self.ids.corpus:get(row)
     sources[i], targets[i] = self.ids:pair(row)
-    index[i], fields[i] = pair.index, pair.fields
+    index[i], fields[i], pairs[i] = pair.index, pair.fields, pair
   end
   local source = batch.source(self.model, sources, self.prefix)
-  return batch.new(source, batch.target(self.model, targets), index, fields)
+  return batch.new(source, batch.target(self.model, targets), index, fields, pairs)
 end
 
 --- Iterates over one epoch's batches, planned as by `encoded:plan`.

@@ -42,7 +42,13 @@ search.OPTIONS = {
   stopping = options.one_of("first", { "first", "best" }),
 }
 
-local DEFAULTS = options.merge(search.OPTIONS)
+--- What `model:generate` takes besides. A saved model can only name its reranker.
+search.RERANKING = {
+  rerank = options.either(options.string(), options.one_of(nil, { false })),
+  rerank_weight = options.fraction(0.5),
+}
+
+local DEFAULTS = options.merge(search.OPTIONS, search.RERANKING)
 DEFAULTS.n = nil -- It changes the shape of the result, so each call must ask for it.
 
 --- A checked copy of a model's own decoding defaults.
@@ -85,11 +91,12 @@ end
 ---@field ids integer[] without the end marker
 ---@field logp number summed, end marker included
 ---@field score number after the length penalty
+---@field cut boolean whether it ended because it reached `max_length`
 ---@field text? string
 
 local find = native.constructor("jo_hypotheses", C.jo_hypotheses_free)
 
-local function read_hypotheses(found, size, width, n)
+local function read_hypotheses(found, size, width, n, max_lengths)
   local lists = {}
   for i = 1, size do
     lists[i] = {}
@@ -99,7 +106,8 @@ local function read_hypotheses(found, size, width, n)
         ids[t] = place.ids[t - 1]
       end
       if place.ids ~= nil then
-        table.insert(lists[i], { ids = ids, logp = place.logp, score = place.score })
+        local cut = #ids >= max_lengths[i - 1]
+        table.insert(lists[i], { ids = ids, logp = place.logp, score = place.score, cut = cut })
       end
     end
   end
@@ -137,7 +145,7 @@ function search.run(model, source, settings, stream_of)
   local memory_offsets = functions.offsets("generate", source, memory)
   local found =
     find(C.jo_search, model.handle, memory, memory_offsets, native.struct("jo_search_options", how))
-  return read_hypotheses(found, size, width, settings.n or 1)
+  return read_hypotheses(found, size, width, settings.n or 1, max_lengths)
 end
 
 return search

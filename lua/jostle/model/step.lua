@@ -1,6 +1,7 @@
 --- A step: one forward pass over a batch, as ingredients see it, and further passes from there.
 local autograd = require("jostle.autograd")
 local batch = require("jostle.data.batch")
+local candidates = require("jostle.model.candidates")
 local errors = require("jostle.errors")
 local functions = require("jostle.functions")
 local model = require("jostle.model.model")
@@ -23,6 +24,7 @@ local step = {}
 ---@field model jo.Model
 ---@field batch jo.Batch
 ---@field update integer the update in progress, from 1; 0 outside training
+---@field planned? integer the updates that the run plans, for `jo.schedule.at`
 ---@field rng jo.Rng the stream of the ingredient that is being called
 ---@field scratch table shared by the ingredients for this micro-batch
 ---@field recipe? jo.Ingredient[] the run's, to read
@@ -41,7 +43,7 @@ function Step:__tostring()
 end
 
 --- A step that has not run yet.
----@param fields { model: jo.Model, batch: jo.Batch, stream: jo.Rng, dropout: boolean, update?: integer, embedders?: jo.Embedder[], scratch?: table, recipe?: jo.Ingredient[], data?: jo.Corpus }
+---@param fields { model: jo.Model, batch: jo.Batch, stream: jo.Rng, dropout: boolean, update?: integer, planned?: integer, embedders?: jo.Embedder[], scratch?: table, recipe?: jo.Ingredient[], data?: jo.Corpus }
 ---@return jo.Step
 function step.new(fields)
   local defaults = { update = 0, scratch = {}, embedders = {}, rng = fields.stream:fork("step") }
@@ -114,23 +116,21 @@ end
 local function repeat_sources(self, source, target, groups)
   local message = "these candidates are for %d sources, not %d; use the step that generated them"
   errors.check((target.sources or source.size) == source.size, message, target.sources, source.size)
-  local rows, index, fields, offsets = {}, {}, {}, source.offsets
+  local rows, index, fields, pairs, offsets = {}, {}, {}, {}, source.offsets
   local repeated = source:copy(groups)
   for n, i in ipairs(groups) do
-    index[n], fields[n] = self.batch.index[i], self.batch.fields[i]
+    index[n], fields[n], pairs[n] = self.batch.index[i], self.batch.fields[i], self.batch.pairs[i]
     for row = offsets[i] + 1, offsets[i + 1] do
       rows[#rows + 1] = row
     end
   end
   self.encoder_states = (self.encoder_states or encode(self, source)):rows(rows)
-  self.batch = batch.new(repeated, target, index, fields)
+  self.batch = batch.new(repeated, target, index, fields, pairs)
 end
 
 local IDS = options.list(options.integer(nil, 0))
-local SENTENCES = options.either(
-  options.rule("a side", side.is),
-  options.list(options.either(options.string(), options.rule("a list of ids", IDS.accepts)))
-)
+local SENTENCE = options.either(options.string(), options.rule("a list of ids", IDS.accepts))
+local SENTENCES = options.either(options.rule("a side", side.is), options.list(SENTENCE))
 
 local function as_side(self, name, sentences)
   if side.is(sentences) then
@@ -181,6 +181,7 @@ function Step:forward(given)
     model = self.model,
     batch = self.batch,
     update = self.update,
+    planned = self.planned,
     scratch = self.scratch,
     recipe = self.recipe,
     data = self.data,
@@ -193,7 +194,7 @@ function Step:forward(given)
     if target.groups and target ~= self.batch.target then
       repeat_sources(other, source, target, target.groups)
     elseif not same_sides then
-      other.batch = batch.new(source, target, self.batch.index, self.batch.fields)
+      other.batch = batch.new(source, target, self.batch.index, self.batch.fields, self.batch.pairs)
     end
     return step.run(other)
   end
@@ -201,41 +202,65 @@ function Step:forward(given)
   return autograd.recording(settings.grad, run)
 end
 
+--- A stream for each source that follows its pair from one micro-batch to another.
+local function streams_of(self)
+  local rng, streams, visits = self.rng:split(), {}, {}
+  for i, index in ipairs(self.batch.index) do
+    visits[index] = (visits[index] or 0) + 1
+    streams[i] = rng:for_pair(index):fork(visits[index])
+  end
+  return streams
+end
+
 --- The model's own outputs for the batch's sources, made without dropout or gradients. They are a
 --- target side, where `groups[n]` is candidate n's source and `logp[n]` its log-probability.
 ---
 ---     local samples = step:generate { sample = true, n = 4 }
 ---@param given? jo.SearchOptions
----@return jo.Side|{ groups: integer[], logp: number[] }
+---@return jo.Candidates
 function Step:generate(given)
   errors.check(getmetatable(self) == Step, "call step:generate with a colon")
-  local settings, rng = options.read("step:generate", given, search.OPTIONS), self.rng:split()
-  local lists = search.run(self.model, self.batch.source, settings, function(i)
-    return rng:fork(i)
+  local settings, streams = options.read("step:generate", given, search.OPTIONS), streams_of(self)
+  local found = search.run(self.model, self.batch.source, settings, function(i)
+    return streams[i]
   end)
-  local sentences, groups, logp = {}, {}, {}
+  return candidates.of_search(self.model, found)
+end
+
+local LISTS =
+  options.list(options.rule("a list of texts or of id lists", options.list(SENTENCE).accepts))
+local CANDIDATES = { distinct = options.boolean(false) }
+
+--- Candidates of one's own: `lists[i]` has any number of texts, or lists of ids, for source i. With
+--- `distinct`, a source's repeated ones count once.
+---
+---     local logp = step:logp(step:candidates { { "A dog runs.", "A dog." }, { "It rains." } })
+---@param lists (string|integer[])[][]
+---@param given? { distinct?: boolean }
+---@return jo.Candidates
+function Step:candidates(lists, given)
+  errors.check(getmetatable(self) == Step, "call step:candidates with a colon")
+  local distinct, encoded = options.read("step:candidates", given, CANDIDATES).distinct, {}
+  options.argument("step:candidates", "its first argument", lists, LISTS)
+  local size = self.batch.size
+  errors.check(#lists == size, "step:candidates: %d lists for %d sources", #lists, size)
   for i, list in ipairs(lists) do
-    for _, hypothesis in ipairs(list) do
-      local n = #groups + 1
-      sentences[n], groups[n], logp[n] = hypothesis.ids, i, hypothesis.logp
-    end
+    encoded[i] = candidates.encode(self.model.tokenizer, list, distinct)
   end
-  local candidates = batch.target(self.model, sentences) --[[@as any]]
-  candidates.groups, candidates.logp, candidates.sources = groups, logp, #lists
-  return candidates
+  return candidates.new(self.model, encoded)
 end
 
 local LOGP = { dropout = FORWARD.dropout }
 
 --- The summed log-probability of each candidate, or of the batch's own targets, with gradients.
 --- Candidates are decoded from this step's encoder states, with `dropout` as for `step:forward`.
----@param candidates? jo.Side|string[]
+---@param targets? jo.Side|string[]
 ---@param given? { dropout?: "fresh"|"same"|false }
 ---@return jo.Tensor
-function Step:logp(candidates, given)
+function Step:logp(targets, given)
   local pass, dropout = self, options.read("step:logp", given, LOGP).dropout
-  if candidates or given or not self.decoder_states then
-    local again = { target = candidates, encoder_states = self.encoder_states, dropout = dropout }
+  if targets or given or not self.decoder_states then
+    local again = { target = targets, encoder_states = self.encoder_states, dropout = dropout }
     pass = Step.forward(self, again)
   end
   local target = pass.batch.target

@@ -10,6 +10,7 @@ local model = require("jostle.model.model")
 local options = require("jostle.options")
 local progress = require("jostle.progress")
 local random = require("jostle.random")
+local rerank = require("jostle.model.rerank")
 local search = require("jostle.model.search")
 local side = require("jostle.data.side")
 
@@ -24,7 +25,8 @@ local IDS = options.rule("a list of ids", options.list(options.integer(nil, 0)).
 local SOURCES = options.list(options.either(options.string(), IDS))
 local READING =
   { prefix = options.string(), max_source = options.integer(nil, 2, batch.LONGEST_SENTENCE) }
-local GENERATE = options.merge(search.OPTIONS, READING, {
+local GENERATE = options.merge(search.OPTIONS, search.RERANKING, READING, {
+  rerank = options.either(search.RERANKING.rerank, options.callback()),
   seed = random.SEED,
   batch_sentences = options.integer(nil, 1),
 })
@@ -64,6 +66,22 @@ local function group_by_length(sentences, most_sentences, extra_tokens)
   return groups, #order
 end
 
+--- The search's hypotheses for some sources, reranked if the settings ask and there is a choice.
+local function hypotheses_for(self, source, positions, settings, rng)
+  local width = search.width("model:generate", settings)
+  local reranker = width > 1 and rerank.find(settings.rerank)
+  local whole = options.merge(settings, { n = reranker and width or nil })
+  local lists = search.run(self, source, whole, function(n)
+    return rng:fork("sample", positions[n])
+  end)
+  if not reranker then return lists end
+  rerank.sort(self, { source = source, index = positions }, lists, reranker, settings.rerank_weight)
+  for n, list in ipairs(lists) do
+    lists[n] = table.move(list, 1, settings.n or 1, 1, {})
+  end
+  return lists
+end
+
 local function search_all(self, texts, settings)
   local width, prefix = search.width("model:generate", settings), self:prefix_ids(settings.prefix)
   local cap = settings.max_source or self.max_source or batch.LONGEST_SENTENCE
@@ -78,9 +96,7 @@ local function search_all(self, texts, settings)
     for n, i in ipairs(group) do
       chosen[n] = sentences[i]
     end
-    local lists = search.run(self, batch.source(self, chosen, prefix), settings, function(n)
-      return rng:fork("sample", group[n])
-    end)
+    local lists = hypotheses_for(self, batch.source(self, chosen, prefix), group, settings, rng)
     for n, i in ipairs(group) do
       found[i] = lists[n]
     end
@@ -97,7 +113,7 @@ end
 ---     model:generate({ "Ein Hund rennt." }, { beam = 5 })  --> { "A dog runs." }
 ---     model:generate("Ein Hund rennt.", { beam = 5, n = 3 })[2].text
 ---@param sources (string|integer[])[]|string|jo.Corpus
----@param given? jo.SearchOptions|{ prefix?: string, max_source?: integer, seed?: integer, batch_sentences?: integer }
+---@param given? jo.SearchOptions|{ prefix?: string, max_source?: integer, seed?: integer, batch_sentences?: integer, rerank?: string|jo.Reranker|false, rerank_weight?: number }
 ---@return any
 function Model:generate(sources, given)
   if type(sources) == "string" then return Model.generate(self, { sources }, given)[1] end
@@ -107,9 +123,12 @@ function Model:generate(sources, given)
   if given.sample then defaults.beam = nil end
   local settings = options.read("model:generate", options.merge(defaults, given), GENERATE)
   options.argument("model:generate", "the sources", texts, SOURCES)
+  local has_choice = search.width("model:generate", settings) > 1
+  errors.check(has_choice or not given.rerank, "model:generate: rerank needs a beam, or n, above 1")
   local found, outputs = search_all(self, texts, settings), {}
   for i = 1, #texts do
-    local list = found[i] and found[i][1] and found[i] or { { ids = {}, logp = 0, score = 0 } }
+    local list = found[i] and found[i][1] and found[i]
+      or { { ids = {}, logp = 0, score = 0, cut = false } }
     for _, hypothesis in ipairs(list) do
       hypothesis.text = side.text(self.tokenizer, hypothesis.ids)
     end
