@@ -1,30 +1,10 @@
+local distribution = require("tests.support.distribution")
 local jo = require("jostle")
+local mistake = require("tests.support.mistakes")
 local numbers = require("tests.support.numbers")
 local toy = require("tests.support.toy")
 
--- Pearson's statistic, against a bound that a right sampler exceeds about once in a million.
-local function assert_distribution(probabilities, counts)
-  local total, statistic, cells = 0, 0, 0
-  for outcome, count in pairs(counts) do
-    assert.is_not_nil(probabilities[outcome], "impossible outcome " .. outcome)
-    total = total + count
-  end
-  for outcome, p in pairs(probabilities) do
-    statistic, cells = statistic + ((counts[outcome] or 0) - p * total) ^ 2 / (p * total), cells + 1
-  end
-  assert.is_true(statistic < cells + 7 * math.sqrt(2 * cells) + 10, statistic)
-end
-
--- Counts what `outcome(source, start)` says of each of many perturbed sentences of one length.
-local function perturbed(ingredient, length, outcome)
-  local batch, counts = toy.model():batch(toy.corpus(3000, 1, length, length)), {}
-  ingredient.perturb(batch, jo.rng(1))
-  for i = 1, batch.size do
-    local seen = outcome(batch.source, batch.source.offsets[i])
-    counts[seen] = (counts[seen] or 0) + 1
-  end
-  return counts
-end
+local assert_distribution, perturbed = distribution.matches, distribution.perturbed
 
 local function replaced_count(length)
   return function(source, start)
@@ -155,5 +135,31 @@ describe("BLISS", function()
     }
     local whole = jo.bliss { alpha = 0.5, alpha_shuffle = 0.9, lambda_position = 1 }
     assert.same(toy.train({ recipe = pieces }).history, toy.train({ recipe = whole }).history)
+  end)
+
+  local function history(recipe)
+    return toy.train({ recipe = { jo.loss.nll(), recipe }, steps = 2 }).history
+  end
+
+  for without, meaning in pairs {
+    augmentation = { gamma = 0, labels = "all" },
+    smooth = { smooth = false },
+    token = { lambda_token = 0 },
+    position = { lambda_position = 0 },
+  } do
+    it("without " .. without .. " overrides just what that ablation sets", function()
+      local full = { gamma = 0.9, alpha = 0.9, lambda_token = 1, lambda_position = 2 }
+      local ablated = history(jo.bliss(jo.options.merge(full, { without = without })))
+      assert.same(history(jo.bliss(jo.options.merge(full, meaning))), ablated)
+      assert.are_not.same(history(jo.bliss(full)), ablated)
+    end)
+  end
+
+  it("with SwitchOut is that and the token head, and refuses what no longer applies", function()
+    assert.same(
+      history { jo.perturb.switchout { tau = 0.1 }, jo.loss.token { weight = 1 } },
+      history(jo.bliss { switchout = { tau = 0.1 }, lambda_token = 1 })
+    )
+    mistake("gamma has no meaning with switchout", jo.bliss, { switchout = true, gamma = 0.5 })
   end)
 end)

@@ -2,6 +2,7 @@
 local jo = require("jostle")
 local numbers = require("tests.support.numbers")
 local toy = require("tests.support.toy")
+local warnings = require("tests.support.warnings")
 
 local contrastive = jo.contrastive
 
@@ -145,5 +146,23 @@ describe("CLAPS", function()
     local alone = negative { jo.claps() }
     numbers.close(alone, negative { jo.loss.nll(), jo.claps() })
     numbers.close(alone, negative { jo.loss.nll { smoothing = 0.5 }, jo.claps() })
+  end)
+
+  it("warns once of steps that dwarf the states, with radii that do not", function()
+    local function warned(given)
+      local recipe = { jo.loss.nll(), jo.claps(given) }
+      local lines, run = warnings(toy.train, { recipe = recipe, steps = 3 })
+      return table.concat(lines, "\n"), run.history[1]
+    end
+    local text = warned { epsilon = 40, eta = 0.1 } -- a normalised state has length 4
+    assert.equal(1, select(2, text:gsub("warning", "")))
+    assert.matches(
+      "claps: its steps are up to 10.0 times as long.* set epsilon = 0.8\n",
+      text .. "\n"
+    )
+    local eta = tonumber(warned({ eta = 40, without = "negative" }):match("set eta = ([%d.]+)"))
+    local quiet, row = warned { epsilon = 0.8, eta = eta }
+    assert.is_nil(quiet:find("warning"))
+    assert.near(0.2, row["claps.distant_ratio"], 0.1)
   end)
 end)

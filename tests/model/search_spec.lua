@@ -24,7 +24,7 @@ local function teacher_force(model, source, targets)
   return model:forward(batch, { dropout = false }).decoder_states, batch.target
 end
 
-local function every_hypothesis(model, source, longest)
+local function every_hypothesis(model, source, longest, temperature)
   local all = { {} }
   for _, ids in ipairs(all) do
     for id = 0, #ids < longest and model.tokenizer:size() - 1 or -1 do
@@ -32,7 +32,7 @@ local function every_hypothesis(model, source, longest)
     end
   end
   local states, target = teacher_force(model, source, all)
-  local picked = model:logits(states):log_softmax():pick(target.ids)
+  local picked = (model:logits(states) / (temperature or 1)):log_softmax():pick(target.ids)
   local logps, each = jo.pool(picked, target, "sum"):totable(), picked:totable()
   for i, ids in ipairs(all) do
     all[i] = { ids = ids, logp = logps[i], end_logp = each[target.offsets[i + 1]] }
@@ -51,6 +51,7 @@ end
 
 local CASES = {
   { name = "no penalty", length_penalty = 0 },
+  { name = "a temperature, renormalised", length_penalty = 1, temperature = 0.7 },
   { name = "the length penalty", length_penalty = 1, model = { preset = "base" } },
   {
     name = "Wu's penalty",
@@ -75,7 +76,7 @@ describe("beam search", function()
       how.name, how.model = nil, nil
       for s, found in ipairs(model:generate(sources, how)) do
         local want, count, best = {}, 0, { score = -math.huge }
-        for _, h in ipairs(every_hypothesis(model, sources[s], 3)) do
+        for _, h in ipairs(every_hypothesis(model, sources[s], 3, case.temperature)) do
           local n = #h.ids + 1
           if case.stopping == "best" and #h.ids == 3 then
             n, h.logp = 3, h.logp - h.end_logp
