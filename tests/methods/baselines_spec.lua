@@ -118,8 +118,9 @@ describe("the word-dropout contrastive loss", function()
     items[i] = { source, whole[i] }
   end
 
-  local function check(margin, other)
-    local model, want = toy.model { dropout = 0 }, 0
+  local function check(margin, other, model)
+    model = model or toy.model { dropout = 0 }
+    local want = 0
     local kept, lost = model:score(sources, whole), model:score(sources, shorter)
     for i = 1, 3 do
       want = want + math.max(0, margin - kept[i] + lost[i]) / 4
@@ -130,6 +131,15 @@ describe("the word-dropout contrastive loss", function()
 
   it("drops the first of the commonest word, whole, and nothing from an empty target", function()
     check(2)
+  end)
+
+  it("asks nothing of a target that is ahead by the margin", function()
+    local model, optimizer = toy.model { dropout = 0 }, jo.optim.adam { lr = 2e-2 }
+    toy.train { model = model, data = jo.data.pairs(items), optimizer = optimizer, steps = 60 }
+    local leads = jo.tensor(model:score(sources, whole)) - jo.tensor(model:score(sources, shorter))
+    leads = leads:slice(1, 1, 3)
+    assert.is_true(leads:max():item() > leads:mean():item() + 0.1)
+    check(leads:mean():item(), nil, model)
   end)
 
   it("scores both targets alike when another ingredient changes what the decoder reads", function()

@@ -39,7 +39,8 @@ describe("SSMBA", function()
     assert.equal(3, #t5.tokenizer:encode("red blue dog"))
     local data, counts = jo.data.pairs { { "rot", "red blue dog" } }, {}
     for seed = 1, 20 do
-      local more = jo.ssmba { data = data, model = answering("cat"), rate = 0.5, n = 100, seed = seed }
+      local more =
+        jo.ssmba { data = data, model = answering("cat"), rate = 0.5, n = 100, seed = seed }
       for _, text in ipairs { unpack(more:targets(), 2) } do
         counts[text] = (counts[text] or 0) + 1
       end
@@ -60,7 +61,8 @@ describe("SSMBA", function()
   it("keeps the old pairs, the other side, fields, and words that T5 cannot spell", function()
     local text = "rot știe hund </s> <extra_id_0> baum"
     local data = jo.data.pairs { { text, "red", topic = 7 }, { "", "dog" } }
-    local more, report = jo.ssmba { data = data, model = answering("katze"), rate = 1, side = "source" }
+    local more, report =
+      jo.ssmba { data = data, model = answering("katze"), rate = 1, side = "source" }
     assert.same({ data:get(1), data:get(2) }, { more:get(1), more:get(2) })
     assert.same({ "red", "dog", "red", "dog" }, more:targets())
     assert.matches("^%a+ știe %a+ </s> <extra_id_0> %a+$", more:get(3).source)
@@ -91,6 +93,7 @@ describe("SSMBA", function()
     t5.prefix, t5.decoding = "haus ", { beam = 4, min_length = 50, max_length = 60, top_p = 0.1 }
     assert.same(first, targets(1))
     assert.are_not.same(first, targets(2))
+    assert.equal(4, t5.decoding.beam)
   end)
 
   it("refuses a model without sentinels", function()

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import torch
 from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 from torch.nn import functional

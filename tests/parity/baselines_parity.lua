@@ -51,7 +51,10 @@ local function recorder(batches)
     table.insert(step.scratch.record[side.name], { mask = mask:totable(), input = x:totable() })
     return x * mask
   end
-  return { name = "masks", embed_at = "input", embed = drop }, { name = "rows", perturb = record_batch }
+  return { name = "masks", embed_at = "input", embed = drop }, {
+    name = "rows",
+    perturb = record_batch,
+  }
 end
 
 local results = {}
@@ -60,7 +63,10 @@ for n, case in ipairs(job.cases) do
   local masks, rows = recorder(batches)
   local recipe = { case.dropout and masks or {} }
   for _, part in ipairs(case.recipe) do
-    table.insert(recipe, (jo.loss[part.method] or jo.perturb[part.method] or jo[part.method])(part.options))
+    table.insert(
+      recipe,
+      (jo.loss[part.method] or jo.perturb[part.method] or jo[part.method])(part.options)
+    )
   end
   local run = one_update(jo.load(path), { recipe, rows })
   safetensors.save(("%s/%d.safetensors"):format(job.folder, n), run.optimizer.state)

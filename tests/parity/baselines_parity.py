@@ -24,7 +24,7 @@ from baselines_methods import (
     WeightedBliss,
     WordDropoutContrastive,
 )
-from safetensors.torch import load_file, save_file
+from safetensors.torch import save_file
 from sentencepiece import SentencePieceProcessor
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence

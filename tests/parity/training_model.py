@@ -75,7 +75,9 @@ class Transformer:
         return self.after(name, x + self.linear(f"{name}.out", hidden))
 
     def encode(self, ids: Tensor, mask: Tensor) -> Tensor:
-        x = self.embed(ids)
+        return self.encode_embedded(self.embed(ids), mask)
+
+    def encode_embedded(self, x: Tensor, mask: Tensor) -> Tensor:
         for layer in range(1, self.layers + 1):
             x = self.self_attention(f"encoder.{layer}.self_attention", x, mask[:, None])
             x = self.feed_forward(f"encoder.{layer}.feed_forward", x, mask)
@@ -83,8 +85,12 @@ class Transformer:
 
     def decode(self, ids: Tensor, mask: Tensor, memory: Tensor, memory_mask: Tensor) -> Tensor:
         """The states as they enter the output matrix."""
-        x = self.embed(ids)
-        earlier = torch.ones(1, ids.shape[1], ids.shape[1]).tril().bool()
+        return self.decode_embedded(self.embed(ids), mask, memory, memory_mask)
+
+    def decode_embedded(
+        self, x: Tensor, mask: Tensor, memory: Tensor, memory_mask: Tensor
+    ) -> Tensor:
+        earlier = torch.ones(1, x.shape[1], x.shape[1]).tril().bool()
         for layer in range(1, self.layers + 1):
             x = self.self_attention(f"decoder.{layer}.self_attention", x, earlier)
             x = self.cross_attention(

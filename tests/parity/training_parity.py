@@ -37,6 +37,28 @@ class Update(NamedTuple):
     batches: list[list[Pair]]
 
 
+def roughened(stored: Path) -> dict[str, Tensor]:
+    """Biases start at 0 and gains at 1, where a mistake with either would not show."""
+    return {
+        name: (x.double() + (0.1 * torch.randn(x.shape) if x.dim() == 1 else 0)).requires_grad_()
+        for name, x in sorted(load_file(stored).items())
+    }
+
+
+def gradient_gaps(
+    weights: dict[str, Tensor], loss: Tensor, jostle_loss: float, optimizer_state: Path
+) -> dict[str, float]:
+    """A head that the recipe does not use has no state, and must have no gradient."""
+    state = load_file(optimizer_state)
+    gradients = torch.autograd.grad(loss, list(weights.values()), materialize_grads=True)
+    floor = 1e-3 * math.hypot(*(gradient.norm() for gradient in gradients))
+    errors = {"the loss": abs(jostle_loss - loss.item())}
+    for name, wanted in zip(weights, gradients, strict=True):
+        got = state.get(f"first.{name}", torch.zeros_like(wanted)).view_as(wanted)
+        errors[name] = (got - wanted).norm().item() / max(wanted.norm().item(), floor)
+    return errors
+
+
 class Comparison:
     """One case, with both programs on the same weights."""
 
@@ -47,13 +69,7 @@ class Comparison:
         self.check_coverage()
 
         stored = folder / "model" / "model.safetensors"
-        # Biases start at 0 and gains at 1, where a mistake with either would not show.
-        self.weights = {
-            name: (x.double() + (0.1 * torch.randn(x.shape) if x.dim() == 1 else 0))
-            for name, x in sorted(load_file(stored).items())
-        }
-        for weight in self.weights.values():
-            weight.requires_grad_()
+        self.weights = roughened(stored)
         self.remove_kinks()
         save_file({name: x.detach().float() for name, x in self.weights.items()}, stored)
 
@@ -118,14 +134,8 @@ class Comparison:
         # Without momentum or clipping, Adam's first moment is the gradient.
         path = self.folder / "optimizer.safetensors"
         (update,) = self.train_jostle(steps=1, beta1=0, optimizer_state=path)
-        state, loss = load_file(path), self.loss(self.model(Transformer), update.batches)
-        gradients = torch.autograd.grad(loss, list(self.weights.values()))
-        floor = 1e-3 * math.hypot(*(gradient.norm() for gradient in gradients))
-        errors = {"the loss": abs(update.loss - loss.item())}
-        for name, wanted in zip(self.weights, gradients, strict=True):
-            gap = (state[f"first.{name}"].view_as(wanted) - wanted).norm().item()
-            errors[name] = gap / max(wanted.norm().item(), floor)
-        return errors
+        loss = self.loss(self.model(Transformer), update.batches)
+        return gradient_gaps(self.weights, loss, update.loss, path)
 
     def course_errors(self) -> dict[str, float]:
         weights, errors = list(self.weights.values()), {}

@@ -108,6 +108,17 @@ local function join(tokenizer, parts, answers, report)
   return (table.concat(parts):gsub(" +", " "):gsub("^ ", ""):gsub(" $", ""))
 end
 
+--- Whatever the model was set to for a task of its own does not apply to filling gaps.
+local function sample(s, asked)
+  local model, decoding = s.model, s.model.decoding
+  local plainly = { sample = true, n = 1, prefix = "", max_source = 512 }
+  local chosen = { temperature = s.temperature, top_k = s.top_k, seed = s.seed }
+  model.decoding = {}
+  local ok, answers = pcall(model.generate, model, asked, options.merge(plainly, chosen))
+  model.decoding = decoding
+  return ok and answers or error(answers, 0)
+end
+
 local function rewrite(s, texts)
   local tokenizer, asked, rewritten = s.model.tokenizer, {}, {}
   local sentinels, report = sentinels_of(tokenizer), { label = LABEL, gaps = 0, unfilled = 0 }
@@ -119,10 +130,7 @@ local function rewrite(s, texts)
     end
     rewritten[n] = ask(tokens, sentinels, asked)
   end
-  local sampling = { sample = true, temperature = s.temperature, top_k = s.top_k, seed = s.seed }
-  -- What the model was set to for its own task does not apply to filling gaps.
-  local plain = { n = 1, prefix = "", max_source = 512, min_length = 0, no_repeat_ngram = 0 }
-  local answers = s.model:generate(asked, options.merge(sampling, plain))
+  local answers = sample(s, asked)
   for n, parts in ipairs(rewritten) do
     rewritten[n] = join(tokenizer, parts, answers, report)
   end
