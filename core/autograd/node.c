@@ -75,6 +75,7 @@ jo_status jo_record(jo_tensor **y, jo_tensor **result, const jo_op *op) {
   attach(node, 0, *result);
   if (op->second_output) attach(node, 1, op->second_output);
   node->name = op->name;
+  node->profile_scope = jo_profile_scope();
   node->derivative = op->derivative;
   if (op->context) memcpy(node->context, op->context, op->context_size);
   for (int i = 0; i < JO_MAX_INPUTS; i++) {

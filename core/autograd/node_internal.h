@@ -59,6 +59,7 @@ struct jo_node {
   int64_t references;
   uint64_t order; /* of creation, so every input comes before its op */
   const char *name;
+  int profile_scope;
   jo_derivative *derivative; /* NULL for a leaf */
   jo_edge inputs[JO_MAX_INPUTS];
   jo_device *device;

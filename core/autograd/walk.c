@@ -90,6 +90,8 @@ static jo_status differentiate(const walk *w, jo_node *node) {
                   .into_leaves = !w->target};
   for (int i = 0; i < JO_MAX_INPUTS; i++)
     flow.needs[i] = node->inputs[i].node && node->inputs[i].node->needed;
+  /* Backward is charged to whoever made the op, and an inner gradient to whoever asks. */
+  if (!w->target) jo_profile_enter(node->profile_scope);
   JO_TRY(node->derivative(&flow));
   clear_grads(node);
   if (!w->keep) jo_node_free_saved(node);
@@ -120,7 +122,9 @@ static jo_status run(jo_tensor **grad, const char *name, const jo_tensor *loss, 
   walk w = {.root = loss->node, .target = x ? x->node : NULL, .keep = keep};
   w.count = link_nodes(&w);
   bool recording = jo_set_recording(false);
+  int scope = jo_profile_scope();
   jo_status status = propagate(&w, loss);
+  jo_profile_enter(scope);
   jo_set_recording(recording);
   if (status == JO_OK && x) {
     jo_tensor *found = x->node->grads[x->output];

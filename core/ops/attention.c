@@ -11,6 +11,15 @@ static void *key_part(const jo_tensor *queries, const jo_tensor *keys_values, in
                      : jo_data_at(queries, (part + 1) * width);
 }
 
+/* Of one product over every pair of a query and a key, hidden ones too. */
+static double pairing_flops(const jo_attention_args *args) {
+  const int32_t *queries = args->queries.host_offsets, *keys = args->keys.host_offsets;
+  double pairs = 0;
+  for (int64_t i = 0; i < args->queries.count; i++)
+    pairs += (double)(queries[i + 1] - queries[i]) * (keys[i + 1] - keys[i]);
+  return 2 * pairs * (double)(args->heads * args->head_width);
+}
+
 static jo_status attention_backward(jo_flow *flow) {
   const jo_attention_args *args = flow->context;
   jo_tensor *queries = flow->saved[QUERIES];
@@ -26,7 +35,8 @@ static jo_status attention_backward(jo_flow *flow) {
                               .d_k = key_part(d_queries, d_keys_values, width, 0),
                               .d_v = key_part(d_queries, d_keys_values, width, 1)};
   JO_TRY(jo_flow_sum(flow, BIAS, &grads.d_bias));
-  JO_RUN(queries->device, attention_backward, args, &grads);
+  JO_RUN_AS("attention_backward", 5 * pairing_flops(args), queries->device, attention_backward,
+            args, &grads);
   JO_TRY(jo_flow_give(flow, QUERIES, d_queries));
   return jo_flow_give(flow, KEYS_VALUES, d_keys_values);
 }
@@ -85,7 +95,7 @@ jo_status jo_attention(jo_tensor **y, jo_tensor *queries, jo_tensor *keys_values
     JO_TRY(jo_tensor_beside(&log_sums, queries, JO_MATRIX(jo_rows(queries), args.heads)));
   args.out = jo_data(out);
   args.log_sums = jo_data(log_sums);
-  JO_RUN(queries->device, attention, &args);
+  JO_RUN_AS("attention", 2 * pairing_flops(&args), queries->device, attention, &args);
   /* What is saved keeps alive each array that backward reads through `args`. */
   return jo_record(y, &out,
                    &(jo_op){.name = "attention",

@@ -73,8 +73,7 @@ jo_status jo_logits_forward(jo_logits *logits, int64_t first) {
                         .c = jo_data(logits->buffer),
                         .output_dtype = JO_F32};
   JO_TRY(chunk_operands(&product.a, &product.b, logits));
-  JO_RUN(states->device, product, &product);
-  return JO_OK;
+  return jo_run_product("logits", states->device, &product);
 }
 
 jo_status jo_logits_backward(jo_logits *logits, jo_tensor **d_projection) {
@@ -91,7 +90,7 @@ jo_status jo_logits_backward(jo_logits *logits, jo_tensor **d_projection) {
     product.k = logits->classes;
     product.b = projection_values;
     product.c = jo_data_at(logits->d_states, logits->first * width);
-    JO_RUN(projection->device, product, &product);
+    JO_TRY(jo_run_product("logits_input_gradient", projection->device, &product));
   }
   if (logits->trains_projection) {
     product.accumulate = *d_projection != NULL;
@@ -101,7 +100,7 @@ jo_status jo_logits_backward(jo_logits *logits, jo_tensor **d_projection) {
     product.transpose_a = true;
     product.b = state_values;
     product.c = jo_data(*d_projection);
-    JO_RUN(projection->device, product, &product);
+    JO_TRY(jo_run_product("logits_weight_gradient", projection->device, &product));
   }
   return JO_OK;
 }

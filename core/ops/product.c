@@ -3,7 +3,7 @@
 #include "core/ops/checks_internal.h"
 
 /* c = a b for each matrix of a stack. `product` gives the sizes and the transposes. */
-static jo_status multiply(jo_product product, jo_tensor *c, const jo_tensor *a,
+static jo_status multiply(const char *name, jo_product product, jo_tensor *c, const jo_tensor *a,
                           const jo_tensor *b) {
   JO_TRY(jo_tensor_operand(&product.a, a, product.input_dtype));
   JO_TRY(jo_tensor_operand(&product.b, b, product.input_dtype));
@@ -12,7 +12,7 @@ static jo_status multiply(jo_product product, jo_tensor *c, const jo_tensor *a,
   int64_t stack = c->shape.axes == 3 ? jo_rows(c) : 1;
   for (int64_t i = 0; i < stack && jo_tensor_count(c) > 0; i++) {
     product.c = jo_data_at(c, i * product.m * product.n);
-    JO_RUN(c->device, product, &product);
+    JO_TRY(jo_run_product(name, c->device, &product));
     product.a = (const char *)product.a + (size_t)(product.m * product.k) * element;
     product.b = (const char *)product.b + (size_t)(product.k * product.n) * element;
   }
@@ -36,7 +36,7 @@ static jo_status product_backward(jo_flow *flow) {
                      .transpose_b = !forward->transpose_b,
                      .input_dtype = forward->input_dtype};
     JO_TRY(jo_flow_sink(flow, 0, &sink, &da.accumulate));
-    JO_TRY(multiply(da, sink, dy, b));
+    JO_TRY(multiply("product_input_gradient", da, sink, dy, b));
   }
   if (flow->needs[1]) {
     bool linear = forward->transpose_b;
@@ -46,7 +46,7 @@ static jo_status product_backward(jo_flow *flow) {
                      .transpose_a = true,
                      .input_dtype = forward->input_dtype};
     JO_TRY(jo_flow_sink(flow, 1, &sink, &db.accumulate));
-    JO_TRY(multiply(db, sink, linear ? dy : a, linear ? a : dy));
+    JO_TRY(multiply("product_weight_gradient", db, sink, linear ? dy : a, linear ? a : dy));
   }
   if (flow->needs[2]) {
     bool accumulate = false;
@@ -59,7 +59,7 @@ static jo_status product_backward(jo_flow *flow) {
 
 static jo_status record_product(jo_tensor **y, jo_tensor **out, const char *name,
                                 jo_product product, jo_tensor *a, jo_tensor *b, jo_tensor *bias) {
-  JO_TRY(multiply(product, *out, a, b));
+  JO_TRY(multiply("product", product, *out, a, b));
   return jo_record(y, out,
                    &(jo_op){.name = name,
                             .derivative = product_backward,

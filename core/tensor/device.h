@@ -3,6 +3,7 @@
 #define JO_DEVICE_H
 
 #include "core/tensor/error.h"
+#include "core/tensor/profile.h"
 #include "kernels/backend.h"
 
 typedef struct jo_device jo_device;
@@ -28,8 +29,22 @@ jo_pool *jo_device_pool(jo_device *device);
 jo_status jo_device_report(jo_device *device, jo_status status);
 
 /* Runs a kernel, and returns from the caller if it fails. */
-#define JO_RUN(device, kernel, ...)                                                                \
-  JO_TRY(jo_device_report(device, jo_device_backend(device)->kernel(__VA_ARGS__)))
+#define JO_RUN(device, kernel, ...) JO_RUN_AS(#kernel, 0, device, kernel, __VA_ARGS__)
+
+/* The same, under this name in a profile, and with a count of its floating-point operations. */
+#define JO_RUN_AS(name, flops, device, kernel, ...)                                                \
+  do {                                                                                             \
+    const jo_backend *backend_ = jo_device_backend(device);                                        \
+    if (jo_profiling) jo_profile_begin();                                                          \
+    jo_status ran_ = backend_->kernel(__VA_ARGS__);                                                \
+    if (jo_profiling) ran_ = jo_profile_end(backend_, name, flops, ran_);                          \
+    JO_TRY(jo_device_report(device, ran_));                                                        \
+  } while (0)
+
+static inline jo_status jo_run_product(const char *name, jo_device *device, const jo_product *p) {
+  JO_RUN_AS(name, 2.0 * (double)(p->m * p->n) * (double)p->k, device, product, p);
+  return JO_OK;
+}
 #endif
 
 #endif

@@ -7,6 +7,7 @@ local functions = require("jostle.functions")
 local model = require("jostle.model.model")
 local options = require("jostle.options")
 local random = require("jostle.random")
+local scopes = require("jostle.scopes")
 local search = require("jostle.model.search")
 local side = require("jostle.data.side")
 local tensor = require("jostle.tensor")
@@ -79,7 +80,7 @@ local function change_embeddings(self, place, which, x)
       local rng = embedder.rng or step.stream(self, embedder.name, "embed", which.name)
       x = tensor.check(
         embedder.name .. ": embed",
-        step.call(self, rng, embedder.embed, self, which, x) or x
+        scopes.within(embedder.name, step.call, self, rng, embedder.embed, self, which, x) or x
       )
     end
   end

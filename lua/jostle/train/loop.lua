@@ -9,6 +9,7 @@ local native = require("jostle.native")
 local options = require("jostle.options")
 local progress = require("jostle.progress")
 local random = require("jostle.random")
+local scopes = require("jostle.scopes")
 local tally = require("jostle.train.tally")
 local terminal = require("jostle.terminal")
 local update = require("jostle.train.update")
@@ -40,7 +41,9 @@ end
 
 local function commit(run, job, rate, batch_count, started)
   local at, s = run.position, run.settings
-  job.tally:add("grad_norm", run.optimizer:apply(run.parameters, rate, s.clip))
+  local norm =
+    scopes.within("(optimizer)", run.optimizer.apply, run.optimizer, run.parameters, rate, s.clip)
+  job.tally:add("grad_norm", norm)
   local row = options.merge(job.tally:read(), { step = job.number, epoch = at.epoch, lr = rate })
   if row.target_perturbed == 0 then row.target_perturbed = nil end
   if not is_finite(row.grad_norm) then
@@ -91,12 +94,17 @@ local function pass_on_warnings(run, row)
   end
 end
 
-local function take_update(run, planned)
-  local started, at, batches = terminal.now(), run.position, {}
+local function next_batches(run)
+  local at, batches = run.position, {}
   local plan = length.plan(run, at.epoch)
   for number = at.batches + 1, math.min(at.batches + run.settings.accumulate, plan.count) do
     batches[#batches + 1] = run.feed:batch(plan:rows(number))
   end
+  return batches
+end
+
+local function take_update(run, planned)
+  local started, batches = terminal.now(), scopes.within("(batching)", next_batches, run)
   local job = {
     model = run.model,
     recipe = run.settings.recipe,
@@ -121,7 +129,8 @@ local function validate(run, precision)
   local columns, score = {}, nil
   run.model.precision = precision
   if run.valid_feed then
-    columns, score = validation.measure(run.valid_feed, run.settings.valid_metric)
+    columns, score =
+      scopes.within("(validation)", validation.measure, run.valid_feed, run.settings.valid_metric)
   end
   local row, shown = run.history[run.step], {}
   local improved = native.uninterrupted(function()
@@ -150,7 +159,7 @@ end
 function loop.save(run)
   if not (run.dir and run.unsaved) or run.step == 0 then return end
   local started = terminal.now()
-  native.uninterrupted(checkpoint.save, run)
+  native.uninterrupted(scopes.within, "(checkpoints)", checkpoint.save, run)
   local ended = terminal.now()
   run.next_save = ended + math.max(SAVE_SECONDS, SAVE_COST_RATIO * (ended - started))
 end

@@ -3,6 +3,7 @@ local autograd = require("jostle.autograd")
 local errors = require("jostle.errors")
 local options = require("jostle.options")
 local schedule = require("jostle.schedule")
+local scopes = require("jostle.scopes")
 local steps = require("jostle.model.step")
 local tensor = require("jostle.tensor")
 
@@ -23,6 +24,10 @@ local function state_of(job, part)
   return options.merge(job.states[part.name])
 end
 
+local function call(part, ...)
+  return scopes.within(part.name, steps.call, ...)
+end
+
 local function perturb(job, step)
   local perturbed = false
   for _, part in ipairs(job.recipe) do
@@ -30,7 +35,7 @@ local function perturb(job, step)
       local rng = steps.stream(step, part.name, "perturb")
       local state = state_of(job, part)
       local logged =
-        autograd.no_grad(steps.call, step, rng, part.perturb, step.batch, rng, step, state)
+        autograd.no_grad(call, part, step, rng, part.perturb, step.batch, rng, step, state)
       job.tally:add_all(part.name, logged)
       perturbed = true
     end
@@ -104,7 +109,7 @@ local function objective_of(job, step, weighed)
     if part.loss then
       local rng, terms = steps.stream(step, part.name, "loss"), weighed[part.name]
       local head, state = job.model.heads[part.name], state_of(job, part)
-      local result, logged = steps.call(step, rng, part.loss, step, head, state)
+      local result, logged = call(part, step, rng, part.loss, step, head, state)
       errors.check(result, "%s: loss returned nothing; for no loss, return jo.tensor(0)", part.name)
       local sums = sums_by_term(part, result)
       for _, key in ipairs(options.sorted_keys(sums)) do
@@ -120,7 +125,7 @@ local function objective_of(job, step, weighed)
 end
 
 local function differentiate(job, step, weighed)
-  local objective = objective_of(job, steps.run(step), weighed)
+  local objective = objective_of(job, scopes.within("(model)", steps.run, step), weighed)
   job.tally:add("loss", objective or 0)
   job.tally:add("tokens", #step.batch.source.ids + #step.batch.target.ids)
   if objective and objective:on_tape() then objective:backward() end
@@ -149,7 +154,7 @@ function update.accumulate(job, batches)
     perturb(job, passes[i])
   end
   for _, part in ipairs(job.recipe) do
-    weighed[part.name] = part.loss and weigh_terms(job, part, passes)
+    weighed[part.name] = part.loss and scopes.within(part.name, weigh_terms, job, part, passes)
   end
   for i = 1, #passes do
     -- Dropping the step frees its states before the next micro-batch needs the room.
