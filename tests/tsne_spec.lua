@@ -70,6 +70,31 @@ describe("jo.tsne", function()
     end)
   end
 
+  describe("by a tree", function()
+    it("reports the divergence of the definition, when all points are neighbours", function()
+      local coordinates, kl = jo.tsne(rows, { exact = false })
+      assert.near(divergence(rows, coordinates, 20), kl, 5e-3)
+    end)
+
+    it("ends as low as the exact method, by the exact measure", function()
+      local many = vectors.clustered(300, 5, 10)
+      local _, exact = jo.tsne(many, { perplexity = 10 })
+      local coordinates = jo.tsne(many, { perplexity = 10, exact = false })
+      assert.near(exact, divergence(many, coordinates, 10), 0.1 * exact)
+    end)
+
+    it("takes thousands of repeats of two vectors", function()
+      local repeats = {}
+      for i = 1, 2100 do
+        repeats[i] = { i % 2 * 2 ^ 100, 1 }
+      end
+      local coordinates = jo.tsne(repeats, { perplexity = 5, iterations = 200 })
+      for i = 1, 2100, 97 do
+        assert.equal(i % 2, nearest(coordinates, i) % 2)
+      end
+    end)
+  end)
+
   it("depends on its seed, and not on the form of its input", function()
     assert.same(jo.tsne(rows), (jo.tsne(jo.tensor(rows))))
     assert.not_same(jo.tsne(rows), (jo.tsne(rows, { seed = 2 })))
@@ -106,7 +131,10 @@ describe("jo.tsne", function()
     ["vector 2 holds NaN"] = { { { 1 }, { 0 / 0 } } },
     ["vector 1 holds 1e+300"] = { { { 1e300 } } },
     ["vector 2 has 1 values, not 2"] = { { { 1, 2 }, { 1 } } },
-    ["5001 points is past the limit of 5000"] = { vectors.clustered(5001, 1, 1) },
+    ["100001 points is past the limit of 100000"] = { jo.zeros(100001, 1) },
+    ["at most 5000 points, not 5001"] = { jo.zeros(5001, 1), { exact = true } },
+    ["a perplexity of at most 1000"] = { jo.randn(10000, 1), { perplexity = 1001 } },
+    ["t-SNE diverged"] = { rows, { rate = 1e38, exact = false } },
     ["diverged"] = { rows, { rate = 1e38 } },
   } do
     it("refuses with: " .. message, function()

@@ -1,5 +1,6 @@
 #include "core/analysis/affinities.h"
 
+#include "core/analysis/affinities_internal.h"
 #include "core/tensor/interrupt.h"
 
 #include <math.h>
@@ -9,8 +10,7 @@ static const double ENTROPY_TOLERANCE = 1e-6;
 /* Smaller weights become 0, which keeps slow subnormal numbers out of the descent. */
 static const double LEAST_EXPONENT = -40;
 
-/* In doubles, whose range holds the square of any float. */
-static double squared_distance(const float *a, const float *b, int width) {
+double jo_squared_distance(const float *a, const float *b, int width) {
   double sum = 0;
 #pragma omp simd reduction(+ : sum)
   for (int k = 0; k < width; k++) {
@@ -20,21 +20,18 @@ static double squared_distance(const float *a, const float *b, int width) {
   return sum;
 }
 
-/* Squared distances from point `self`, less the nearest one's. Returns their mean. */
-static double excess_distances(double *excess, const float *vectors, int count, int width,
-                               int self) {
-  double nearest = INFINITY;
+/* Takes the least distance from all. Returns the mean of the finite ones that result. */
+static double reduce_to_excess(double *distances, int count) {
+  double nearest = INFINITY, sum = 0;
+  int finite = 0;
+  for (int j = 0; j < count; j++) nearest = distances[j] < nearest ? distances[j] : nearest;
   for (int j = 0; j < count; j++) {
-    excess[j] =
-        squared_distance(vectors + (size_t)self * width, vectors + (size_t)j * width, width);
-    if (j != self && excess[j] < nearest) nearest = excess[j];
+    distances[j] -= nearest;
+    if (isinf(distances[j])) continue;
+    sum += distances[j];
+    finite++;
   }
-  double sum = 0;
-  for (int j = 0; j < count; j++) {
-    excess[j] = j == self ? INFINITY : excess[j] - nearest;
-    if (j != self) sum += excess[j];
-  }
-  return sum / (count - 1);
+  return sum / finite;
 }
 
 /* Fills `row` with the distribution of this precision, and returns its entropy. */
@@ -54,13 +51,13 @@ static double fill_gaussian(float *row, const double *excess, int count, double 
   return log(total) + weighted / total;
 }
 
-static void fit_gaussian(float *row, const double *excess, int count, double mean_excess,
-                         double entropy) {
+void jo_fit_gaussian(float *row, double *distances, int count, double perplexity) {
+  const double mean_excess = reduce_to_excess(distances, count), entropy = log(perplexity);
   double precision = mean_excess > 0 ? 1 / mean_excess : 1;
   double low = 0;
   double high = INFINITY;
   for (int round = 0; round < MAX_BISECTIONS; round++) {
-    double surplus = fill_gaussian(row, excess, count, precision) - entropy;
+    double surplus = fill_gaussian(row, distances, count, precision) - entropy;
     if (fabs(surplus) < ENTROPY_TOLERANCE) return;
     if (surplus > 0) {
       low = precision;
@@ -80,9 +77,12 @@ jo_status jo_affinities(float *affinities, const float *vectors, int count, int 
     int end = count - first < ROWS_PER_POLL ? count : first + ROWS_PER_POLL;
 #pragma omp parallel for schedule(static)
     for (int i = first; i < end; i++) {
-      double *excess = scratch + (size_t)(i - first) * count;
-      double mean = excess_distances(excess, vectors, count, width, i);
-      fit_gaussian(affinities + (size_t)i * count, excess, count, mean, log(perplexity));
+      double *distances = scratch + (size_t)(i - first) * count;
+      for (int j = 0; j < count; j++)
+        distances[j] =
+            jo_squared_distance(vectors + (size_t)i * width, vectors + (size_t)j * width, width);
+      distances[i] = INFINITY;
+      jo_fit_gaussian(affinities + (size_t)i * count, distances, count, perplexity);
     }
   }
   return JO_OK;

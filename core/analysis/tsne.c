@@ -1,62 +1,45 @@
 #include "core/analysis/tsne.h"
 
-#include "core/analysis/affinities.h"
+#include "core/analysis/tsne_internal.h"
 #include "core/tensor/interrupt.h"
 #include "kernels/random.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-#ifdef __x86_64__
-#define WIDEST_VECTORS __attribute__((target_clones("avx2", "default")))
-#else
-#define WIDEST_VECTORS
-#endif
-
-enum { MAX_EARLY_ITERATIONS = 250, MIN_PARALLEL_POINTS = 200 };
+enum { MAX_EARLY_ITERATIONS = 250 };
 static const float START_SPREAD = 3e-4F;
 static const float EARLY_MOMENTUM = 0.5F, LATE_MOMENTUM = 0.8F;
 static const float GAIN_RISE = 0.2F, GAIN_DECAY = 0.8F, MIN_GAIN = 0.01F;
 
-/* One point's sums over the others, with w = 1 / (1 + distance²). */
 typedef struct {
-  float pull[2]; /* p w (y_i - y_j) */
-  float push[2]; /* w² (y_i - y_j) */
-  float weight;  /* w */
-} forces;
+  const jo_tsne_method *method;
+  jo_joint joint;
+  jo_forces *forces;
+  double total_weight;
+  float *coordinates;
+} map;
 
 typedef struct {
   float velocity;
   float gain;
 } motion;
 
-WIDEST_VECTORS static forces forces_on(int self, const float *joint_row, const float *x,
-                                       const float *y, int count) {
-  float pull_x = 0, pull_y = 0, push_x = 0, push_y = 0, weight = 0;
-#pragma omp simd reduction(+ : pull_x, pull_y, push_x, push_y, weight)
-  for (int j = 0; j < count; j++) {
-    float dx = x[self] - x[j];
-    float dy = y[self] - y[j];
-    float w = (float)(j != self) / (1 + dx * dx + dy * dy);
-    float pull = joint_row[j] * w;
-    pull_x += pull * dx;
-    pull_y += pull * dy;
-    push_x += w * w * dx;
-    push_y += w * w * dy;
-    weight += w;
-  }
-  return (forces){{pull_x, pull_y}, {push_x, push_y}, weight};
+static void close_map(map *m) {
+  free(m->joint.values);
+  free(m->joint.starts);
+  free(m->joint.columns);
+  free(m->forces);
 }
 
-/* Returns the sum of all weights, added in one order whatever the threads did. */
-static double measure_forces(forces *all, const float *joint, const float *coordinates, int count) {
-#pragma omp parallel for schedule(static) if (count >= MIN_PARALLEL_POINTS)
-  for (int i = 0; i < count; i++) {
-    all[i] = forces_on(i, joint + (size_t)i * count, coordinates, coordinates + count, count);
-  }
-  double total = 0;
-  for (int i = 0; i < count; i++) total += all[i].weight;
-  return total;
+/* The weights are added in one order, whatever the threads did. */
+static jo_status measure_forces(map *m) {
+  JO_TRY(jo_interrupt_poll());
+  JO_TRY(m->method->forces(m->forces, &m->joint, m->coordinates));
+  m->total_weight = 0;
+  for (int i = 0; i < m->joint.count; i++) m->total_weight += m->forces[i].weight;
+  return JO_OK;
 }
 
 /* A coordinate that keeps going one way speeds up, and one that overshoots slows down. */
@@ -73,18 +56,17 @@ static void centre(float *values, int count) {
   for (int i = 0; i < count; i++) values[i] -= (float)(sum / count);
 }
 
-static jo_status descend(float *coordinates, const float *joint, int count, int iterations,
-                         float rate, float exaggeration, float momentum) {
-  JO_FREED forces *all = NULL;
+static jo_status descend(map *m, int iterations, float rate, float exaggeration, float momentum) {
+  const int count = m->joint.count;
+  const jo_forces *all = m->forces;
   JO_FREED motion *motions = NULL;
-  JO_TRY(JO_ALLOCATE(all, count));
   JO_TRY(JO_ALLOCATE(motions, 2 * count));
   for (int k = 0; k < 2 * count; k++) motions[k].gain = 1;
   for (int iteration = 0; iteration < iterations; iteration++) {
-    JO_TRY(jo_interrupt_poll());
-    float total = (float)measure_forces(all, joint, coordinates, count);
+    JO_TRY(measure_forces(m));
+    float total = (float)m->total_weight;
     for (int axis = 0; axis < 2; axis++) {
-      float *values = coordinates + (size_t)axis * count;
+      float *values = m->coordinates + (size_t)axis * count;
       for (int i = 0; i < count; i++) {
         float gradient = 4 * (exaggeration * all[i].pull[axis] - all[i].push[axis] / total);
         values[i] += advance(&motions[axis * count + i], gradient, rate, momentum);
@@ -95,38 +77,30 @@ static jo_status descend(float *coordinates, const float *joint, int count, int 
   return JO_OK;
 }
 
-static void make_joint(float *affinities, int count) {
-  for (size_t i = 0; i < (size_t)count; i++) {
-    for (size_t j = 0; j < i; j++) {
-      float mean = (affinities[i * count + j] + affinities[j * count + i]) / (float)(2 * count);
-      affinities[i * count + j] = affinities[j * count + i] = mean;
-    }
-  }
-}
-
-static double divergence_of(const float *joint, const float *x, const float *y, int count) {
+static double divergence_of(const map *m) {
+  const jo_joint *joint = &m->joint;
+  const float *x = m->coordinates, *y = x + joint->count;
   double sum = 0;
-  double total = 0;
-  for (int i = 0; i < count; i++) {
-    for (int j = 0; j < i; j++) {
-      double dx = (double)x[i] - x[j];
-      double dy = (double)y[i] - y[j];
-      double w = 1 / (1 + dx * dx + dy * dy);
-      double p = joint[(size_t)i * count + j];
-      if (p > 0) sum += 2 * p * log(p / w);
-      total += 2 * w;
+  for (int64_t i = 0; i < joint->count; i++) {
+    int64_t first = joint->starts ? joint->starts[i] : i * joint->count;
+    int64_t end = joint->starts ? joint->starts[i + 1] : first + joint->count;
+    for (int64_t at = first; at < end; at++) {
+      int64_t j = joint->starts ? joint->columns[at] : at - first;
+      double dx = (double)x[i] - x[j], dy = (double)y[i] - y[j], p = joint->values[at];
+      if (p > 0) sum += p * log(p * (1 + dx * dx + dy * dy));
     }
   }
-  return sum + log(total);
+  return sum + log(m->total_weight);
 }
 
 static jo_status embed(float *coordinates, double *divergence, const float *vectors, int count,
                        int width, const jo_tsne_settings *settings) {
-  JO_FREED float *joint = NULL;
-  JO_TRY(JO_ALLOCATE(joint, (size_t)count * count));
+  __attribute__((cleanup(close_map))) map m = {settings->exact ? &jo_tsne_exact : &jo_tsne_tree,
+                                               {.count = count},
+                                               .coordinates = coordinates};
+  JO_TRY(JO_ALLOCATE(m.forces, count));
   double perplexity = fmax(1, fmin(settings->perplexity, (count - 1) / 3.0));
-  JO_TRY(jo_affinities(joint, vectors, count, width, perplexity));
-  make_joint(joint, count);
+  JO_TRY(m.method->affinities(&m.joint, vectors, width, perplexity));
 
   uint64_t key = jo_random_fold((uint64_t)settings->seed, 0);
   for (int k = 0; k < 2 * count; k++) {
@@ -134,12 +108,12 @@ static jo_status embed(float *coordinates, double *divergence, const float *vect
   }
   int early = settings->iterations / 4;
   if (early > MAX_EARLY_ITERATIONS) early = MAX_EARLY_ITERATIONS;
-  float rate = (float)settings->rate;
-  JO_TRY(descend(coordinates, joint, count, early, rate, (float)settings->exaggeration,
+  JO_TRY(descend(&m, early, (float)settings->early_rate, (float)settings->exaggeration,
                  EARLY_MOMENTUM));
-  JO_TRY(descend(coordinates, joint, count, settings->iterations - early, rate, 1, LATE_MOMENTUM));
+  JO_TRY(descend(&m, settings->iterations - early, (float)settings->rate, 1, LATE_MOMENTUM));
 
-  *divergence = divergence_of(joint, coordinates, coordinates + count, count);
+  JO_TRY(measure_forces(&m));
+  *divergence = divergence_of(&m);
   JO_REQUIRE(isfinite(*divergence), "t-SNE diverged: lower the rate or the exaggeration");
   *divergence = fmax(*divergence, 0);
   return JO_OK;

@@ -1,5 +1,4 @@
-/* Exact t-SNE (van der Maaten and Hinton, 2008), on the host. Time and memory grow as n².
- * The result depends on the seed, and not on the number of threads. */
+/* t-SNE (van der Maaten and Hinton, 2008), on the host. */
 #ifndef JO_TSNE_H
 #define JO_TSNE_H
 
@@ -7,10 +6,11 @@
 
 typedef struct {
   double perplexity; /* lowered to a third of the other points where they are few */
-  double rate;
+  double early_rate, rate;
   double exaggeration;
   int iterations;
   int seed;
+  bool exact; /* over all pairs, in time and memory that grow as n² */
 } jo_tsne_settings;
 
 /* Finite vectors [count, width], at least one -> coordinates [2, count], and KL(P || Q). */

@@ -1,7 +1,8 @@
 local options = require("jostle.options")
 local projection = require("jostle.plot.projection")
 
---- Exact t-SNE (van der Maaten and Hinton, 2008) of up to 5,000 vectors.
+--- t-SNE (van der Maaten and Hinton, 2008) of up to 100,000 vectors: exact for up to 2,000, and
+--- past that by near neighbours and a tree.
 ---
 ---     local coordinates, kl = jo.tsne(jo.randn(100, 16), { perplexity = 10 })
 ---@param vectors any a tensor [n, d], or a list of rows

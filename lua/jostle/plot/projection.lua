@@ -7,7 +7,7 @@ local options = require("jostle.options")
 
 local projection = {}
 
-local MAX_POINTS, USUAL_RATE = 5000, 200
+local MAX_POINTS, MAX_EXACT, USUALLY_EXACT, USUAL_RATE = 100000, 5000, 2000, 200
 local LARGEST_FLOAT = 3.4028234663852886e38
 
 ---@class jo.TsneOptions
@@ -16,6 +16,7 @@ local LARGEST_FLOAT = 3.4028234663852886e38
 ---@field rate? number
 ---@field exaggeration? number
 ---@field seed? integer
+---@field exact? boolean over all pairs; by default for up to 2,000 points
 
 projection.TSNE_OPTIONS = {
   perplexity = options.number(30, 1),
@@ -23,6 +24,7 @@ projection.TSNE_OPTIONS = {
   rate = options.positive(),
   exaggeration = options.number(12, 1),
   seed = options.integer(1),
+  exact = options.boolean(),
 }
 
 ---@class jo.HostVectors
@@ -79,6 +81,13 @@ function projection.read(where, vectors)
   return { values = values, count = #rows, width = width }
 end
 
+--- A point's gradient grows as points get fewer, and shrinks as they get more. The rate for many
+--- is that of Belkina et al. (2019).
+local function usual_rate(count, exact, exaggeration)
+  local rate = math.min(USUAL_RATE, count / 2)
+  return exact and rate or math.max(rate, count / 4 / exaggeration)
+end
+
 ---@param vectors jo.HostVectors
 ---@param settings table read with TSNE_OPTIONS
 ---@return number[][] coordinates
@@ -86,9 +95,12 @@ end
 function projection.tsne(vectors, settings)
   local count = vectors.count
   local plane, kl = ffi.new("float[?]", 2 * count), ffi.new("double[1]")
-  -- A point's gradient grows as points get fewer, and the usual rate then flings them apart.
-  local rate = { rate = math.min(USUAL_RATE, count / 2) }
-  local chosen = ffi.new("jo_tsne_settings", options.merge(rate, settings))
+  local chosen = options.merge({ exact = count <= USUALLY_EXACT }, settings)
+  local message = "exact t-SNE takes at most %d points, not %d"
+  errors.check(count <= MAX_EXACT or not chosen.exact, message, MAX_EXACT, count)
+  chosen.early_rate = chosen.rate or usual_rate(count, chosen.exact, chosen.exaggeration)
+  chosen.rate = chosen.rate or usual_rate(count, chosen.exact, 1)
+  chosen = ffi.new("jo_tsne_settings", chosen)
   native.check(native.C.jo_tsne(plane, kl, vectors.values, count, vectors.width, chosen))
   local coordinates = {}
   for i = 1, count do
