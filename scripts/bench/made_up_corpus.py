@@ -1,9 +1,7 @@
 """Made-up sentence pairs with the lengths of news translation, for machines that have no corpus."""
 
-import gzip
 import random
 from itertools import accumulate
-from pathlib import Path
 from string import ascii_lowercase
 
 PAIRS, WORDS = 40_000, 6_000
@@ -11,8 +9,8 @@ PAIRS, WORDS = 40_000, 6_000
 LOG_MEDIAN, LOG_SPREAD, LONGEST = 3.1, 0.5, 100
 
 
-def write(stem: Path) -> None:
-    """Writes STEM.de.gz and STEM.en.gz, the same each time. Word frequencies follow Zipf's law."""
+def pairs() -> list[tuple[str, str]]:
+    """The same each time. Word frequencies follow Zipf's law."""
     rng = random.Random(1)
     words = ["".join(rng.choices(ascii_lowercase, k=rng.randint(2, 6))) for _ in range(WORDS)]
     weights = list(accumulate(1 / rank for rank in range(1, WORDS + 1)))
@@ -20,8 +18,6 @@ def write(stem: Path) -> None:
 
     def sentence(length: float) -> str:
         count = min(LONGEST, max(1, round(length * rng.uniform(0.85, 1.15))))
-        return " ".join(rng.choices(words, cum_weights=weights, k=count)) + "\n"
+        return " ".join(rng.choices(words, cum_weights=weights, k=count))
 
-    for side in ("de", "en"):
-        text = "".join(map(sentence, lengths))
-        Path(f"{stem}.{side}.gz").write_bytes(gzip.compress(text.encode(), compresslevel=1))
+    return [(sentence(length), sentence(length)) for length in lengths]

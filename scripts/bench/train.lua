@@ -1,59 +1,34 @@
--- Jostle's training speed on Multi30k, as one line of JSON. train_peer.py is PyTorch's side.
---
---     jostle scripts/bench/train.lua [--size base] [--precision bf16] [--claps] [--steps N]
-local argparse = require("argparse")
+-- Jostle's side of training. train_peer.py is PyTorch's.
 local jo = require("jostle")
-local json = require("jostle.json")
-local terminal = require("jostle.terminal")
+local side = require("scripts.bench.side")
 
 local SIZES = {
   tiny = { preset = "tiny" },
   base = { preset = "base", norm = "pre", vocab_size = 32768 },
 }
 
-local parser = argparse("train.lua", "Times training, in source plus target tokens a second.")
-local multi30k = (os.getenv("JOSTLE_DATA") or "../shared/data") .. "/multi30k/train"
-parser:option("--corpus", "The path before .de.gz and .en.gz.", multi30k)
-parser:option("--device", "The device.", "cpu"):choices { "cpu", "cuda" }
-parser:option("--size", "The model.", "tiny"):choices(jo.options.sorted_keys(SIZES))
-parser:option("--precision", "The precision.", "fp32"):choices { "fp32", "bf16" }
-parser:option("--batch-tokens", "Tokens a side in a batch.", "2048"):convert(tonumber)
-parser:option("--steps", "Updates to warm up with, and then to time.", "20"):convert(tonumber)
-parser:flag("--claps", "Add CLAPS, without its KL term.")
-local options = parser:parse()
-
-local function peak_rss_mb()
-  for line in io.lines("/proc/self/status") do
-    local kilobytes = line:match("^VmHWM:%s*(%d+)")
-    if kilobytes then return math.floor(kilobytes / 1024) end
-  end
-end
+local parser = side.parser("Times training.")
+parser:option("--size", "the model", "tiny"):choices { "tiny", "base", "t5" }
+parser:flag("--claps", "add CLAPS, without its KL term")
+parser:flag("--profile", "also print a profile")
+local given = parser:parse()
+local claps = given.claps and jo.claps { alpha = 0 } or nil
 
 jo.seed(1)
-local data = jo.data.parallel(options.corpus .. ".de.gz", options.corpus .. ".en.gz")
-local tokenizer = jo.tokenizer.train(data, { vocab_size = 8000 })
+if given.size == "t5" then
+  return side.train(given, {
+    model = jo.load(side.T5, { device = given.device }),
+    prefix = side.PREFIX,
+    recipe = { jo.loss.nll {}, claps },
+    optimizer = jo.optim.adafactor { lr = 3e-4 },
+  })
+end
 
-local run = jo.train {
-  model = jo.models.transformer(
-    jo.options.merge(SIZES[options.size], { tokenizer = tokenizer, device = options.device })
-  ),
-  data = data,
-  recipe = { jo.loss.nll { smoothing = 0.1 }, options.claps and jo.claps { alpha = 0 } or nil },
+local fixed =
+  { tokenizer = jo.tokenizer.load(given.folder .. "/spiece.model"), device = given.device }
+side.train(given, {
+  model = jo.models.transformer(jo.options.merge(SIZES[given.size], fixed)),
+  recipe = { jo.loss.nll { smoothing = 0.1 }, claps },
   optimizer = jo.optim.adam { lr = jo.schedule.inverse_sqrt { peak = 2e-3, warmup = 400 } },
   clip = 1,
-  batch_tokens = options.batch_tokens,
-  precision = options.precision,
-  steps = options.steps,
-}
-
-local tokens_before, started = run.tokens, terminal.now()
-run:continue { steps = options.steps }
-local speed = (run.tokens - tokens_before) / (terminal.now() - started)
-
-print(json.encode {
-  size = options.size,
-  precision = options.precision,
-  claps = options.claps or false,
-  tokens_per_second = math.floor(speed + 0.5),
-  peak_rss_mb = peak_rss_mb(),
 })

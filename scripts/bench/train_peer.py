@@ -1,29 +1,19 @@
-"""PyTorch's training speed on Multi30k, as one line of JSON. train.lua is Jostle's side."""
+"""PyTorch's side of training. train.lua is Jostle's."""
 
 import argparse
-import ctypes
-import gzip
-import io
-import json
-import os
-import random
-import resource
-import time
-from pathlib import Path
+from collections.abc import Callable
 from typing import NamedTuple
 
+import peer
 import torch
-from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
-from torch import Tensor
+from sentencepiece import SentencePieceProcessor
+from torch import Tensor, nn
 from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
-from train_peer_model import SIZES, Translator
+from train_peer_model import SIZES, T5, Translator
 
-PAD, START = 0, 2
+PAD = 0
 TAU, RADIUS = 0.1, 3.0
-M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
-
-type Pair = tuple[list[int], list[int]]
 
 
 class Batch(NamedTuple):
@@ -35,51 +25,65 @@ class Batch(NamedTuple):
     tokens: int
 
 
-def read_pairs(stem: Path) -> list[Pair]:
-    sources, targets = (
-        gzip.decompress(Path(f"{stem}.{side}.gz").read_bytes()).decode().rstrip().split("\n")
-        for side in ("de", "en")
-    )
-    trained = io.BytesIO()
-    SentencePieceTrainer.train(
-        sentence_iterator=iter(sources + targets),
-        model_writer=trained,
-        model_type="bpe",
-        vocab_size=8000,
-        character_coverage=1.0,
-        minloglevel=2,
-        **{f"{name}_id": number for number, name in enumerate(("pad", "unk", "bos", "eos"))},
-    )
-    pieces = SentencePieceProcessor(model_proto=trained.getvalue(), add_eos=True)
-    return list(zip(pieces.encode(sources), pieces.encode(targets), strict=True))
+class Setup(NamedTuple):
+    model: Translator | T5
+    prefix: str
+    start: int
+    smoothing: float
+    # Makes the function that takes a step with these parameters' gradients.
+    optimise: Callable[[list[nn.Parameter]], Callable[[], None]]
 
 
-def draw_batches(pairs: list[Pair], budget: int, count: int, device: str) -> list[Batch]:
-    """Pairs of like length share a batch, which holds at most `budget` padded tokens a side."""
-    groups: list[list[Pair]] = [[]]
-    for pair in sorted(pairs, key=lambda pair: (max(map(len, pair)), len(pair[1]))):
-        if (len(groups[-1]) + 1) * max(map(len, pair)) > budget:
-            groups.append([])
-        groups[-1].append(pair)
+def with_adam(parameters: list[nn.Parameter]) -> Callable[[], None]:
+    adam = torch.optim.Adam(parameters, betas=(0.9, 0.98), fused=True)
+    warmup = torch.optim.lr_scheduler.LambdaLR(adam, lambda done: 2 * min(1, (done + 1) / 400))
 
-    def to_batch(group: list[Pair]) -> Batch:
-        rows = [(source, [START, *target[:-1]], target) for source, target in group]
-        columns = zip(*rows, strict=True)
+    def step() -> None:
+        nn.utils.clip_grad_norm_(parameters, 1.0)
+        adam.step()
+        warmup.step()
+
+    return step
+
+
+def with_adafactor(parameters: list[nn.Parameter]) -> Callable[[], None]:
+    from transformers import Adafactor
+
+    return Adafactor(parameters, lr=3e-4, relative_step=False, scale_parameter=False).step
+
+
+def read_batches(options: argparse.Namespace, setup: Setup) -> list[Batch]:
+    pieces = SentencePieceProcessor(model_file=str(options.folder / "spiece.model"), add_eos=True)
+
+    def to_batch(texts: list[list[str]]) -> Batch:
+        group = [pieces.encode([setup.prefix + source, target]) for source, target in texts]
+        rows = [(source, [setup.start, *target[:-1]], target) for source, target in group]
         source, inputs, target = (
-            pad_sequence([*map(torch.tensor, c)], batch_first=True).to(device) for c in columns
+            pad_sequence([*map(torch.tensor, column)], batch_first=True).to(options.device)
+            for column in zip(*rows, strict=True)
         )
         real_places = (target != PAD).flatten().nonzero().flatten()
         return Batch(source, inputs, target, real_places, sum(len(s) + len(t) for s, t in group))
 
-    return [to_batch(group) for group in random.Random(1).choices(groups, k=count)]
+    return [to_batch(texts) for texts in peer.read(options.folder, "batches.json")]
 
 
 def claps(
-    model: Translator, batch: Batch, memory: Tensor, states: Tensor, logits: Tensor
+    table: Tensor,
+    projection: nn.Module,
+    batch: Batch,
+    memory: Tensor,
+    states: Tensor,
+    logits: Tensor,
 ) -> Tensor:
     """The two contrastive terms. The gradients through the output matrix are in closed form."""
     real, rows = batch.target != PAD, torch.arange(len(states), device=states.device)
-    anchors = model.sentence_vectors(memory, batch.source != PAD) / TAU
+
+    def sentence_vectors(x: Tensor, mask: Tensor) -> Tensor:
+        """Of length 1, so that their products are cosines."""
+        return functional.normalize((projection(x).relu() * mask[..., None]).sum(1).float())
+
+    anchors = sentence_vectors(memory, batch.source != PAD) / TAU
 
     def stride(gradient: Tensor) -> Tensor:
         return RADIUS * functional.normalize(gradient.float(), dim=-1)
@@ -88,29 +92,39 @@ def claps(
         return torch.zeros_like(states).index_put_((real,), stride(gradient))
 
     def own_score(moved: Tensor) -> Tensor:
-        return (anchors * model.sentence_vectors(moved, real)).sum(1)
+        return (anchors * sentence_vectors(moved, real)).sum(1)
 
-    scores = (anchors @ model.sentence_vectors(states, real).T).float()
+    scores = (anchors @ sentence_vectors(states, real).T).float()
     (apart,) = torch.autograd.grad(
         functional.cross_entropy(scores, rows), states, retain_graph=True
     )
     middle = states + stride(apart)
     with torch.no_grad():
         p = logits.float().softmax(1)
-        uphill = padded_stride(p @ model.table - model.table[batch.target[real]])
-        q = functional.linear(middle[real], model.table).float().softmax(1)
-        back = padded_stride(q.sub_(p) @ model.table)
+        uphill = padded_stride(p @ table - table[batch.target[real]])
+        q = functional.linear(middle[real], table).float().softmax(1)
+        back = padded_stride(q.sub_(p) @ table)
     imposters = own_score(states + uphill)[:, None]
     both = (scores, scores.diagonal_scatter(own_score(middle - back)))
     return sum(functional.cross_entropy(torch.hstack([s, imposters]), rows) for s in both)
 
 
-def measure(options: argparse.Namespace) -> float:
-    pairs = read_pairs(options.corpus)
-    batches = draw_batches(pairs, options.batch_tokens, options.steps, options.device)
-    model = Translator(SIZES[options.size]).to(options.device)
-    adam = torch.optim.Adam(model.parameters(), betas=(0.9, 0.98), fused=True)
-    warmup = torch.optim.lr_scheduler.LambdaLR(adam, lambda done: 2 * min(1, (done + 1) / 400))
+def main() -> None:
+    parser = peer.parser(__doc__)
+    parser.add_argument("--size", choices=(*SIZES, "t5"), default="tiny")
+    parser.add_argument("--claps", action="store_true")
+    options = parser.parse_args()
+    peer.keep_freed_memory()
+    torch.manual_seed(1)
+
+    if options.size == "t5":
+        setup = Setup(T5(peer.T5), peer.PREFIX, PAD, 0, with_adafactor)
+    else:
+        setup = Setup(Translator(SIZES[options.size]), "", 2, 0.1, with_adam)
+    model = setup.model.to(options.device).train()
+    projection = nn.Linear(model.table.shape[1], model.table.shape[1], device=options.device)
+    step = setup.optimise([*model.parameters(), *projection.parameters()])
+    batches = read_batches(options, setup)
 
     def update(batch: Batch) -> int:
         labels = batch.target.flatten()[batch.real_places]
@@ -118,54 +132,24 @@ def measure(options: argparse.Namespace) -> float:
             memory, states = model(batch.source, batch.source != PAD, batch.inputs)
             real_states = states.flatten(0, 1).index_select(0, batch.real_places)
             logits = functional.linear(real_states, model.table)
-            loss = functional.cross_entropy(logits.float(), labels, label_smoothing=0.1)
+            loss = functional.cross_entropy(logits.float(), labels, label_smoothing=setup.smoothing)
             if options.claps:
-                loss = loss + claps(model, batch, memory, states, logits)
+                loss = loss + claps(model.table, projection, batch, memory, states, logits)
         del logits
         loss.backward()
-        torch.nn.utils.clip_grad_norm_(model.parameters(), 1.0)
-        adam.step()
-        adam.zero_grad()
-        warmup.step()
+        step()
+        model.zero_grad()
+        projection.zero_grad()
         return batch.tokens
 
+    def epoch() -> dict[str, int]:
+        tokens = sum(map(update, batches))
+        torch.get_device_module(options.device).synchronize()
+        return {"work": tokens}
+
     # The first pass warms up on the very shapes that the second times.
-    for batch in batches:
-        update(batch)
-    wait = torch.get_device_module(options.device).synchronize
-    wait()
-    started = time.perf_counter()
-    tokens = sum(map(update, batches))
-    wait()
-    return tokens / (time.perf_counter() - started)
-
-
-def keep_freed_memory() -> None:
-    """Otherwise glibc hands freed tensors to the system, and page faults slow each update."""
-    libc = ctypes.CDLL(None)
-    libc.mallopt(M_MMAP_MAX, 0)
-    libc.mallopt(M_TRIM_THRESHOLD, 2**31 - 1)
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    multi30k = Path(os.getenv("JOSTLE_DATA", "../shared/data"), "multi30k", "train")
-    parser.add_argument("--corpus", type=Path, default=multi30k)
-    parser.add_argument("--device", choices=("cpu", "cuda"), default="cpu")
-    parser.add_argument("--size", choices=SIZES, default="tiny")
-    parser.add_argument("--precision", choices=("fp32", "bf16"), default="fp32")
-    parser.add_argument("--batch-tokens", type=int, default=2048)
-    parser.add_argument("--steps", type=int, default=20)
-    parser.add_argument("--claps", action="store_true")
-    options = parser.parse_args()
-
-    keep_freed_memory()
-    torch.manual_seed(1)
-
-    result = {key: getattr(options, key) for key in ("size", "precision", "claps")}
-    result["tokens_per_second"] = round(measure(options))
-    result["peak_rss_mb"] = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
-    print(json.dumps(result))
+    epoch()
+    peer.report(epoch)
 
 
 if __name__ == "__main__":

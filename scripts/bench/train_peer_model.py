@@ -1,4 +1,4 @@
-"""The PyTorch model that training speed is compared with: pre-norm, tied, with fused attention."""
+"""The PyTorch models that training speed is compared with."""
 
 from typing import NamedTuple
 
@@ -73,6 +73,8 @@ class Stack(nn.Module):
 
 
 class Translator(nn.Module):
+    """Pre-norm and tied, with fused attention."""
+
     def __init__(self, size: Size) -> None:
         super().__init__()
         self.scale = size.width**0.5
@@ -80,7 +82,6 @@ class Translator(nn.Module):
         angles = torch.outer(torch.arange(LONGEST), 1e-4 ** torch.arange(0, 1, 2 / size.width))
         self.sinusoids = nn.Buffer(torch.hstack([angles.sin(), angles.cos()]))
         self.encoder, self.decoder = Stack(size, decoder=False), Stack(size, decoder=True)
-        self.projection = nn.Linear(size.width, size.width)
 
     def embed(self, ids: Tensor) -> Tensor:
         tokens = functional.embedding(ids, self.table)
@@ -91,7 +92,17 @@ class Translator(nn.Module):
         memory = self.encoder(self.embed(source), mask)
         return memory, self.decoder(self.embed(inputs), mask, memory)
 
-    def sentence_vectors(self, states: Tensor, real: Tensor) -> Tensor:
-        """Of length 1, so that their products are cosines."""
-        total = (self.projection(states).relu() * real[..., None]).sum(1)
-        return functional.normalize(total.float())
+
+class T5(nn.Module):
+    """transformers' T5 up to its output matrix, so that no logits are made for padding."""
+
+    def __init__(self, name: str) -> None:
+        from transformers import T5Model
+
+        super().__init__()
+        self.body = T5Model.from_pretrained(name)
+        self.table = self.body.shared.weight
+
+    def forward(self, source: Tensor, real: Tensor, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        out = self.body(source, real, decoder_input_ids=inputs, use_cache=False)
+        return out.encoder_last_hidden_state, out.last_hidden_state * self.table.shape[1] ** -0.5

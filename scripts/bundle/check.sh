@@ -71,7 +71,7 @@ plan() {
   case $1 in
     specs) command=("${run_specs[@]}" "${SPECS[@]}") ;;
     bench-*)
-      command=("$python" scripts/bench/train_compare.py --device cuda --cases base --precisions bf16
+      command=("$python" scripts/bench/compare.py --device cuda --cases base --precisions bf16
         --batch-tokens "${1#bench-}" --steps 50 --rounds 1 --made-up "${bench_options[@]}")
       command -v "$python" >/dev/null || missing=$python
       ;;

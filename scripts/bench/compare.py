@@ -1,0 +1,195 @@
+"""Times Jostle in turns with its peers, on the same work, and prints speed and memory side by side."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from statistics import median
+from typing import Any, NamedTuple
+
+import workloads
+
+HERE = Path(__file__).parent
+JOSTLE = os.getenv("JOSTLE", "build/bin/jostle")
+
+type Result = dict[str, Any]
+
+
+class Case(NamedTuple):
+    """Each side is a script and its arguments, and ends by printing one line of JSON."""
+
+    write: Callable[[Path, argparse.Namespace], None]
+    unit: str
+    sides: dict[str, str]
+    has_bf16: bool = False
+
+
+def training(arguments: str, updates: int) -> Case:
+    def write(folder: Path, options: argparse.Namespace) -> None:
+        count = options.steps or updates
+        if "t5" in arguments:
+            workloads.write_news_batches(folder, count)
+        else:
+            workloads.write_captions(folder, count, options.batch_tokens, options.made_up)
+
+    sides = {"Jostle": f"train.lua {arguments}", "PyTorch": f"train_peer.py {arguments}"}
+    return Case(write, "tokens", sides, has_bf16=True)
+
+
+def decoding(beam: int, sentences: int) -> Case:
+    return Case(
+        lambda folder, _: workloads.write_news_sources(folder, sentences),
+        "sentences",
+        {
+            "Jostle": f"decode.lua --beam {beam}",
+            "CTranslate2": f"decode_peer.py --beam {beam} --engine ctranslate2",
+            "transformers": f"decode_peer.py --beam {beam} --engine transformers",
+        },
+    )
+
+
+CASES = {
+    "tiny": training("--size tiny", 10),
+    "tiny-claps": training("--size tiny --claps", 8),
+    "base": training("--size base", 2),
+    "t5-tune": training("--size t5", 3),
+    "t5-claps": training("--size t5 --claps", 3),
+    "t5-greedy": decoding(1, 128),
+    "t5-beam": decoding(4, 64),
+    "tsne": Case(
+        lambda folder, _: workloads.write_vectors(folder, 20_000),
+        "points",
+        {"Jostle": "tsne.lua", "openTSNE": "tsne_peer.py"},
+    ),
+}
+# These have no peer, and print their own tables.
+ALONE = ("overheads", "scaling")
+
+
+def native_precisions(device: str) -> list[str]:
+    flags = Path("/proc/cpuinfo").read_text().split()
+    has_bf16 = device == "cuda" or {"avx512_bf16", "amx_bf16"} & set(flags)
+    return ["fp32", "bf16"] if has_bf16 else ["fp32"]
+
+
+def output_of(command: list[str], options: argparse.Namespace) -> str:
+    limits = {name: str(options.threads) for name in ("OMP_NUM_THREADS", "MKL_NUM_THREADS")}
+    done = subprocess.run(command, env=os.environ | limits, capture_output=True, text=True)
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(command)} ended with status {done.returncode}\n{done.stderr}")
+    return done.stdout
+
+
+def run_side(side: str, arguments: list[str], options: argparse.Namespace) -> Result:
+    script, *own = side.split()
+    program = JOSTLE if script.endswith(".lua") else sys.executable
+    printed = output_of([program, str(HERE / script), *own, *arguments], options)
+    result: Result = json.loads(printed.splitlines()[-1])
+    return result
+
+
+def spread(values: list[float], style: str) -> str:
+    return f"{median(values):{style}} ({min(values):{style}} to {max(values):{style}})"
+
+
+def print_row(*cells: str) -> None:
+    print("  {:<13} {:<27} {:<23} {:>8} {:>8}  {}".format(*cells).rstrip(), flush=True)
+
+
+def remarks(results: dict[str, list[Result]], folder: Path) -> list[str]:
+    """For each side, the evidence that it did the same job as Jostle."""
+    firsts = [rounds[0] for rounds in results.values()]
+    if any(first["work"] != firsts[0]["work"] for first in firsts):
+        sys.exit(f"the sides did different work: {[first['work'] for first in firsts]}")
+    if "coordinates" in firsts[0]:
+        from tsne_peer import divergences
+
+        maps = [first["coordinates"] for first in firsts]
+        return [f"KL {kl:.3f}" for kl in divergences(folder, maps)]
+    if "outputs" not in firsts[0]:
+        return [""] * len(firsts)
+    same = [sum(map(str.__eq__, first["outputs"], firsts[0]["outputs"])) for first in firsts[1:]]
+    return ["", *(f"{count} of {firsts[0]['work']} outputs are Jostle's" for count in same)]
+
+
+def compare(case: Case, folder: Path, precision: str, options: argparse.Namespace) -> None:
+    arguments = [str(folder), f"--precision={precision}", f"--device={options.device}"]
+    results: dict[str, list[Result]] = {name: [] for name in case.sides}
+    turns, peaks = list(case.sides), []
+    for _ in range(options.rounds):
+        for name in turns:
+            results[name].append(run_side(case.sides[name], arguments, options))
+        peaks += [float(output_of([options.peak], options))] if options.peak else []
+        # Neither side always goes first, so a drift in the machine's load favours neither.
+        turns.reverse()
+    peak = f"of {max(peaks):.0f}" if peaks else ""
+    print_row("", f"{case.unit} a second", "Jostle's ratio", "peak MiB", peak, "")
+    ours = results["Jostle"]
+    for (name, rounds), remark in zip(results.items(), remarks(results, folder), strict=True):
+        speeds = [result["work"] / result["seconds"] for result in rounds]
+        ratios = [b["seconds"] / a["seconds"] for a, b in zip(ours, rounds, strict=True)]
+        gflops = ours[0].get("gigaflops", 0) / median(result["seconds"] for result in rounds)
+        print_row(
+            name,
+            spread(speeds, ",.0f" if min(speeds) > 100 else ".2f"),
+            "" if rounds is ours else spread(ratios, ".2f"),
+            f"{max(result['megabytes'] for result in rounds):,}",
+            f"{gflops / max(peaks):.0%}" if gflops and peaks else "",
+            remark,
+        )
+
+
+def count(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.ArgumentDefaultsHelpFormatter
+    )
+    add, names = parser.add_argument, [*CASES, *ALONE]
+    add("--cases", nargs="+", choices=names, default=names, help="what to time")
+    add("--device", choices=("cpu", "cuda"), default="cpu", help="for every side")
+    add("--precisions", nargs="+", choices=("fp32", "bf16"), help="or else the native ones")
+    add("--batch-tokens", type=count, default=2048, help="a side, except for T5")
+    add("--made-up", action="store_true", help="made-up sentences in place of Multi30k")
+    add("--rounds", type=count, default=3, help="runs of each side")
+    add("--steps", type=count, help="updates to warm up with, and then to time; or each case's own")
+    add("--threads", type=count, default=len(os.sched_getaffinity(0)), help="for each side")
+    add("--peak", help="a program that prints the processor's GFLOP/s")
+    options = parser.parse_args()
+    native = native_precisions(options.device)
+    options.precisions = options.precisions or native
+    if not set(options.precisions) <= set(native):
+        parser.error("this processor has no native bf16")
+    options.peak = options.peak if options.device == "cpu" else None
+    return options
+
+
+def main() -> None:
+    options = parse()
+    print(
+        f"Medians (and ranges) of {options.rounds} rounds, on {options.threads} threads and the"
+        f" {options.device}. A share is of the fp32 multiply-add peak, in GFLOP/s."
+    )
+    with tempfile.TemporaryDirectory() as path:
+        for name in options.cases:
+            if name in ALONE:
+                script = [JOSTLE, str(HERE / f"{name}.lua"), str(workloads.DATA)]
+                print(f"\n{output_of(script, options)}", end="", flush=True)
+                continue
+            case = CASES[name]
+            case.write(Path(path), options)
+            for precision in options.precisions if case.has_bf16 else ["fp32"]:
+                print(f"\n{name}, {precision}", flush=True)
+                compare(case, Path(path), precision, options)
+
+
+if __name__ == "__main__":
+    main()

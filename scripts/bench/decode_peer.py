@@ -1,0 +1,78 @@
+"""transformers' or CTranslate2's side of decoding with t5-small. decode.lua is Jostle's."""
+
+import argparse
+import os
+from collections.abc import Callable
+
+import peer
+
+WARM_UP, MAX_LENGTH, TRANSFORMERS_BATCH = 8, 128, 32
+
+type Decoder = Callable[[list[str]], list[str]]
+
+
+def with_transformers(options: argparse.Namespace) -> Decoder:
+    from transformers import AutoTokenizer, T5ForConditionalGeneration
+
+    model = T5ForConditionalGeneration.from_pretrained(peer.T5).to(options.device)
+    tokenizer = AutoTokenizer.from_pretrained(peer.T5)
+    search = {"num_beams": options.beam, "early_stopping": True} if options.beam > 1 else {}
+
+    def decode(sources: list[str]) -> list[str]:
+        """Sentences of like length share a batch, so that little work goes to padding."""
+        ordered = sorted(sources, key=lambda source: len(tokenizer(source).input_ids))
+        outputs = {}
+        for first in range(0, len(ordered), TRANSFORMERS_BATCH):
+            texts = ordered[first : first + TRANSFORMERS_BATCH]
+            batch = tokenizer(texts, padding=True, return_tensors="pt").to(options.device)
+            ids = model.generate(**batch, **search, max_new_tokens=MAX_LENGTH)
+            outputs |= dict(zip(texts, tokenizer.batch_decode(ids, True), strict=True))
+        return [outputs[source] for source in sources]
+
+    return decode
+
+
+def with_ctranslate2(options: argparse.Namespace) -> Decoder:
+    import ctranslate2
+    from sentencepiece import SentencePieceProcessor
+
+    converted = options.folder / "ctranslate2"
+    pieces = SentencePieceProcessor(model_file=str(converted / "spiece.model"))
+    translator = ctranslate2.Translator(
+        str(converted),
+        options.device,
+        compute_type="float32",
+        inter_threads=options.workers,
+        intra_threads=max(1, int(os.environ["OMP_NUM_THREADS"]) // options.workers),
+    )
+
+    def decode(sources: list[str]) -> list[str]:
+        results = translator.translate_batch(
+            [[*tokens, "</s>"] for tokens in pieces.encode(sources, out_type=str)],
+            beam_size=options.beam,
+            max_batch_size=options.batch,
+            max_decoding_length=MAX_LENGTH,
+        )
+        return [pieces.decode(result.hypotheses[0]) for result in results]
+
+    return decode
+
+
+def main() -> None:
+    engines = {"transformers": with_transformers, "ctranslate2": with_ctranslate2}
+    parser = peer.parser(__doc__)
+    parser.add_argument("--engine", choices=engines, required=True)
+    parser.add_argument("--beam", type=int, default=1)
+    parser.add_argument("--workers", type=int, default=1, help="CTranslate2's batches at a time")
+    parser.add_argument("--batch", type=int, default=64, help="its sentences in a batch")
+    options = parser.parse_args()
+    peer.keep_freed_memory()
+
+    decode = engines[options.engine](options)
+    sources = [peer.PREFIX + source for source in peer.read(options.folder, "sources.json")]
+    decode(sources[:WARM_UP])
+    peer.report(lambda: {"work": len(sources), "outputs": decode(sources)})
+
+
+if __name__ == "__main__":
+    main()
