@@ -12,7 +12,7 @@
 #include <readline/history.h>
 #include <readline/readline.h>
 
-enum { PROMPT_ARGUMENT = 1, COMPLETER_ARGUMENT = 2 };
+enum { PROMPT_ARGUMENT = 1, COMPLETER_ARGUMENT = 2, MATCHES = 3 };
 enum { HISTORY_FILE_LINES = 10000, SIGNAL_CHECK_MILLISECONDS = 200 };
 
 /* Readline's callbacks take no context. */
@@ -28,30 +28,37 @@ static void accept_line(char *line) {
   rl_callback_handler_remove();
 }
 
-/* The completer's list is on top of the stack. */
-static char *next_candidate(const char *word, int index) {
+/* Asks the completer, whose list stays on the stack until the next Tab. Readline takes the word to
+ * start after the nearest of the characters that this returns. */
+static char *find_word(void) {
+  static char before_word[2];
+  lua_State *lua = reading.lua;
+  lua_settop(lua, COMPLETER_ARGUMENT);
+  lua_pushvalue(lua, COMPLETER_ARGUMENT);
+  lua_pushlstring(lua, rl_line_buffer, (size_t)rl_point);
+  bool answered = lua_pcall(lua, 1, 2, 0) == 0;
+  lua_Integer first = answered ? lua_tointeger(lua, -1) : 0;
+  before_word[0] = '\0';
+  if (first > 1 && first <= rl_point + 1) before_word[0] = rl_line_buffer[first - 2];
+  return before_word;
+}
+
+static char *next_match(const char *word, int index) {
   (void)word;
-  lua_rawgeti(reading.lua, -1, index + 1);
-  const char *candidate = lua_tostring(reading.lua, -1);
-  char *copy = candidate ? strdup(candidate) : NULL;
+  lua_rawgeti(reading.lua, MATCHES, index + 1);
+  const char *match = lua_tostring(reading.lua, -1);
+  char *copy = match ? strdup(match) : NULL;
   lua_pop(reading.lua, 1);
   return copy;
 }
 
 static char **complete(const char *word, int start, int end) {
+  (void)start;
+  (void)end;
   rl_attempted_completion_over = 1;
   rl_completion_suppress_append = 1;
-  if (start == end) {
-    rl_insert_text("  ");
-    return NULL;
-  }
-  lua_State *lua = reading.lua;
-  lua_pushvalue(lua, COMPLETER_ARGUMENT);
-  lua_pushstring(lua, word);
-  bool listed = lua_pcall(lua, 1, 1, 0) == 0 && lua_istable(lua, -1);
-  char **matches = listed ? rl_completion_matches(word, next_candidate) : NULL;
-  lua_pop(lua, 1);
-  return matches;
+  if (lua_isnil(reading.lua, MATCHES)) rl_insert_text("  ");
+  return lua_istable(reading.lua, MATCHES) ? rl_completion_matches(word, next_match) : NULL;
 }
 
 static void abandon_line(void) {
@@ -63,7 +70,8 @@ static void abandon_line(void) {
 }
 
 /* read(prompt, completer) gives a line, nil at the end of input, or false after Ctrl-C.
- * completer(word) lists the words that may replace the one before the cursor. */
+ * completer(text before the cursor) gives a list of matches and the first byte that they replace,
+ * or nil to indent. */
 static int read_line(lua_State *lua) {
   const char *prompt = luaL_checkstring(lua, PROMPT_ARGUMENT);
   luaL_checktype(lua, COMPLETER_ARGUMENT, LUA_TFUNCTION);
@@ -110,10 +118,16 @@ int host_open_readline(lua_State *lua) {
   static const luaL_Reg functions[] = {
       {"read", read_line}, {"load_history", load_history}, {"remember", remember}, {NULL, NULL}};
   rl_readline_name = "jostle";
-  rl_basic_word_break_characters = " \t\n\"'\\+-*/%^#=~<>(){}[];,";
+  rl_basic_quote_characters = "";
+  rl_completion_word_break_hook = find_word;
   rl_attempted_completion_function = complete;
   rl_persistent_signal_handlers = 1;
   rl_change_environment = 0;
+  /* Defaults, which ~/.inputrc may change. A tab in piped input is only a tab. */
+  rl_variable_bind("disable-completion", isatty(STDIN_FILENO) ? "off" : "on");
+  rl_variable_bind("show-all-if-unmodified", "on");
+  rl_bind_keyseq("\\e[A", rl_history_search_backward);
+  rl_bind_keyseq("\\e[B", rl_history_search_forward);
   /* Timestamps mark where an entry of several lines begins. */
   history_comment_char = '#';
   history_write_timestamps = 1;

@@ -3,6 +3,13 @@ local errors = {}
 
 local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)errors%.lua$")
 
+--- Whether a chunk's source, as `debug.getinfo` gives it, is one of Jostle's files.
+---@param source string
+---@return boolean
+function errors.is_library(source)
+  return source:sub(1, #LIBRARY) == LIBRARY
+end
+
 --- Raises a formatted message at the innermost line that is not Jostle's own.
 ---@param format string
 ---@param ... any
@@ -12,7 +19,7 @@ function errors.raise(format, ...)
   while true do
     local frame = debug.getinfo(level, "S")
     if not frame then error(message, 0) end
-    if frame.what ~= "C" and frame.source:sub(1, #LIBRARY) ~= LIBRARY then error(message, level) end
+    if frame.what ~= "C" and not errors.is_library(frame.source) then error(message, level) end
     level = level + 1
   end
 end

@@ -14,7 +14,7 @@ describe("the prompt", function()
   -- What the screen shows between typing `keys` and the next prompt.
   local function enter(keys)
     screen:type(keys .. "\r")
-    return (screen:expect(PROMPT):gsub("\27%[%?2004[hl]", ""):gsub("\r", ""))
+    return (screen:expect(PROMPT):gsub("\27%[[?%d;]*[hlm]", ""):gsub("\r", ""))
   end
 
   local function paste(text)

@@ -35,7 +35,7 @@ end
 -- `command` as a shell script in which `jostle` is the program under test.
 function Folder:script(command)
   local form = 'cd %s; export PATH=%s:"$PATH" XDG_STATE_HOME="$PWD" INPUTRC=/dev/null TERM=xterm; '
-    .. "unset JOSTLE_TRACEBACK; %s"
+    .. "unset JOSTLE_TRACEBACK NO_COLOR; %s"
   return form:format(shell.quote(self.path), shell.quote(shell.JOSTLE:match("^(.*)/")), command)
 end
 

@@ -3,8 +3,6 @@ local errors = require("jostle.errors")
 
 local failure = {}
 
-local LIBRARY = debug.getinfo(1, "S").source:match("^(.*)cli/failure%.lua$")
-
 --- Whether a traceback follows the line.
 failure.traceback = os.getenv("JOSTLE_TRACEBACK") == "1"
 
@@ -51,7 +49,7 @@ local function at_users_line(message)
   for level = 2, 200 do
     local frame = debug.getinfo(level, "Sl")
     if not frame then break end
-    if frame.currentline > 0 and frame.source:sub(1, #LIBRARY) ~= LIBRARY then
+    if frame.currentline > 0 and not errors.is_library(frame.source) then
       if message:sub(1, #frame.short_src + 1) == frame.short_src .. ":" then return message end
       innermost = innermost or ("%s:%d: "):format(frame.short_src, frame.currentline)
     end
@@ -81,7 +79,8 @@ function failure.report(caught, prefix)
   local captured = failure.capture(caught)
   require("jostle.log").clear_status()
   local traceback = terminal.clean_lines(captured.traceback or "")
-  io.stderr:write(prefix .. terminal.clean(captured.message) .. traceback .. "\n")
+  local paint = require("jostle.colour").paint_for(io.stderr)
+  io.stderr:write(paint("error", prefix .. terminal.clean(captured.message)) .. traceback .. "\n")
   return captured
 end
 

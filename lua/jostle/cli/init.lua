@@ -114,6 +114,7 @@ local function dispatch(words)
   end
   if not request.interactive then return run_code(request.code, script, arguments) end
 
+  require("jostle.repl.session").keep_files_interruptible()
   -- What a failed script left behind is worth looking at.
   local ok, caught = xpcall(run_code, failure.capture, request.code, script, arguments)
   if not ok then failure.report(caught, "jostle: ") end

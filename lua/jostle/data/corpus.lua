@@ -16,6 +16,7 @@ local corpus = {}
 ---@field fields table<string, any> extra values
 
 ---@class jo.Corpus
+--- Internal:
 ---@field handle any the `jo_corpus *`
 ---@field package extras table<integer, table> the fields of the pairs that have any, by index
 local Corpus = {}

@@ -26,6 +26,7 @@ local C = native.C
 ---@field heads table<string, any> the modules of each ingredient that it was trained with
 ---@field recipe table[] a description of those ingredients
 ---@field weights table<string, jo.Tensor> its own parameters by name
+--- Internal:
 ---@field own jo.Parameter[] the same as a list
 ---@field handle any the `jo_model *`
 local Model = {}

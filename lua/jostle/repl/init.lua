@@ -1,6 +1,7 @@
 --- The prompt. Ctrl-C is held back except while the user's code runs, so it cannot end the loop.
 local C = require("jostle.native").C
-local complete = require("jostle.repl.complete")
+local colour = require("jostle.colour")
+local explain = require("jostle.repl.explain")
 local failure = require("jostle.cli.failure")
 local input = require("jostle.repl.input")
 local log = require("jostle.log")
@@ -10,21 +11,31 @@ local terminal = require("jostle.terminal")
 
 local repl = {}
 
+local GREETING = "Jostle %s. ? helps, Tab completes, Ctrl-C stops, Ctrl-D leaves."
+
 local function print_values(...)
   log.clear_status()
   if select("#", ...) == 0 then return end
-  rawset(_G, "_", (...))
-  local shown = {}
+  local shown, separator = {}, "\t"
   for i = 1, select("#", ...) do
-    shown[i] = show(select(i, ...), terminal.columns())
+    shown[i] = show(select(i, ...), terminal.columns(), colour.paint_for(io.stdout))
+    if shown[i]:find("\n") then separator = "\n" end
   end
-  io.stdout:write(table.concat(shown, "\t"), "\n")
+  io.stdout:write(table.concat(shown, separator), "\n")
+end
+
+--- Help leaves `_` alone, so that one can ask about it.
+local function remembered(...)
+  local metatable = debug.getmetatable((...))
+  local is_help = metatable and rawget(metatable, "is_help")
+  if select("#", ...) > 0 and not is_help then rawset(_G, "_", (...)) end
+  return ...
 end
 
 local function evaluate(chunk, syntax_error)
   failure.compiled(chunk, syntax_error)
   C.jo_interrupt_hold(false)
-  print_values(chunk())
+  print_values(remembered(chunk()))
   C.jo_interrupt_hold(true)
 end
 
@@ -33,35 +44,36 @@ local function capture(caught)
   return failure.capture(caught)
 end
 
---- Shows the line that a message begins by naming, unless it is all that was just typed.
-local function quote_line(message, inputs, is_alone)
-  local index, number = message:match("^input (%d+):(%d+):")
-  local text = inputs[tonumber(index)]
-  if not text or (is_alone and tonumber(index) == #inputs and not text:find("\n")) then return end
-  local current = 0
-  for line in (text .. "\n"):gmatch("(.-)\n") do
-    current = current + 1
-    if current == tonumber(number) then
-      io.stderr:write("  | ", terminal.clean(line:match("^%s*(.*)")), "\n")
-    end
-  end
+--- The line is left out if it is all that was just typed.
+local function report(caught, state, inputs, just_typed)
+  local message, paint = failure.report(caught, "").message, colour.paint_for(io.stderr)
+  local line = explain.line(message, inputs)
+  if not line then return end
+  if line ~= just_typed then io.stderr:write(paint("faint", "  | "), line, "\n") end
+  local ok, hint = pcall(explain.misspelling, message, line, state:variables())
+  if ok and hint then io.stderr:write("  ", terminal.clean(hint), "\n") end
+end
+
+local function is_farewell(text, state)
+  local word = text:match("^%s*(%a+)%s*%(?%)?%s*$")
+  return (word == "exit" or word == "quit") and state:variables()[word] == nil
 end
 
 --- Reads, runs and prints until the end of input.
 function repl.run()
   local held = C.jo_interrupt_hold(true)
-  local state, inputs = session.new(), {}
-  log.info("Jostle %s. Tab completes, Ctrl-C stops, Ctrl-D leaves.", require("jostle.version"))
-  local entries = input.entries(function(word)
-    return complete(word, state.locals)
-  end)
-  for pieces in entries do
+  local state, inputs, count = session.new(), {}, 0
+  log.info(GREETING, require("jostle.version"))
+  for pieces in input.entries(state) do
+    if #pieces == 1 and is_farewell(pieces[1], state) then break end
     for _, text in ipairs(pieces) do
-      inputs[#inputs + 1] = text
-      local ok, caught = xpcall(evaluate, capture, state:compile(text, "input " .. #inputs))
+      count = count + 1
+      local name = "input " .. count
+      inputs[name] = text
+      local ok, caught = xpcall(evaluate, capture, state:compile(text, name))
       if not ok then
         C.jo_interrupt_hold(true)
-        quote_line(failure.report(caught, "").message, inputs, #pieces == 1)
+        report(caught, state, inputs, #pieces == 1 and text:match("^%s*(.*)"))
         break
       end
     end

@@ -1,4 +1,5 @@
 --- Whole inputs from the keyboard, with their history.
+local colour = require("jostle.colour")
 local files = require("jostle.files")
 local readline = require("jostle.readline")
 local session = require("jostle.repl.session")
@@ -36,10 +37,25 @@ function input.split(text)
   return pieces
 end
 
+--- Readline must be told which bytes take no room.
+local function prompt(text)
+  return (colour.paint_for(io.stdout)("prompt", text):gsub("\27%[[%d;]*m", "\1%0\2"))
+end
+
+--- Completes a line that follows some unfinished ones. Nothing at all is the sign to indent.
+local function completer(state, earlier)
+  return function(line)
+    local at = require("jostle.repl.complete").at
+    local matches, first = at(earlier .. line, nil, state:variables())
+    if not matches[1] and not line:match("[^\n]*$"):find("%S") then return nil end
+    return matches, math.max(first - #earlier, 1)
+  end
+end
+
 --- An iterator over what is entered: each item is a list of whole inputs.
----@param complete fun(word: string): string[]
+---@param state jo.Session
 ---@return fun(): string[]?
-function input.entries(complete)
+function input.entries(state)
   local typed = terminal.is_terminal(io.stdin)
   local history = typed and history_path() or nil
   if history then readline.load_history(history) end
@@ -47,7 +63,10 @@ function input.entries(complete)
   return function()
     local text, pieces = nil, {}
     repeat
-      local line = readline.read(text and "   ...> " or "jostle> ", complete)
+      local line = readline.read(
+        prompt(text and "   ...> " or "jostle> "),
+        completer(state, text and text .. "\n" or "")
+      )
       if line == false then return {} end
       if line == nil then
         -- Input that ends unfinished is passed on, to be reported.

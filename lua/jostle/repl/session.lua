@@ -2,6 +2,8 @@
 ---
 --- An input becomes a function inside a `local` of the names it shares with earlier inputs, and its
 --- upvalues are then joined to theirs. Closures therefore see what they would see in one file.
+local errors = require("jostle.errors")
+
 local session = {}
 
 ---@class jo.Session
@@ -15,15 +17,86 @@ local function pass(...)
   return ...
 end
 
+local function unless_interrupted(ok, ...)
+  if not ok and errors.is_interrupt(...) then error(..., 0) end
+  return ok, ...
+end
+
+--- Locals that a session starts with. Its `pcall` lets Ctrl-C through, or a loop around one could
+--- not be stopped.
+local function first_locals(self)
+  local protected, handled = pcall, xpcall
+  local function pcall(...)
+    return unless_interrupted(protected(...))
+  end
+  local function xpcall(work, handler, ...)
+    local function unless_interrupt(caught)
+      if errors.is_interrupt(caught) then return caught end
+      return handler(caught)
+    end
+    return unless_interrupted(handled(work, unless_interrupt, ...))
+  end
+  local help = rawget(_G, "help") or function(subject)
+    return self:help(subject)
+  end
+  -- stylua: ignore
+  return {
+    function() return help end,
+    function() return pcall end,
+    function() return xpcall end,
+  }
+end
+
 ---@return jo.Session
 function session.new()
-  return setmetatable({ locals = {} }, Session)
+  local self = setmetatable({ locals = {} }, Session)
+  self:keep(first_locals(self))
+  return self
+end
+
+local function leave_uncompiled(prototype)
+  local source = require("jit.util").funcinfo(prototype).source
+  if not errors.is_library(source) then jit.off(prototype) end
+end
+
+--- From now on, whatever is loaded besides Jostle is interpreted: Ctrl-C cannot stop a loop that
+--- LuaJIT has compiled.
+function session.keep_files_interruptible()
+  require("jit.util")
+  jit.attach(leave_uncompiled, "bc")
+end
+
+--- The locals by name, over the globals.
+---@return table<string, any>
+function Session:variables()
+  local variables = {}
+  for name, closure in pairs(self.locals) do
+    variables[name] = closure()
+  end
+  return setmetatable(variables, { __index = _G })
+end
+
+--- `jo.help`, with the session's locals in view.
+---@param subject any
+---@param with_source? boolean
+---@return jo.Help
+function Session:help(subject, with_source)
+  local how = { variables = self:variables(), source = with_source }
+  return require("jostle.help")(subject, how)
+end
+
+--- The name that `?name`, `name?` or `help(object:method)` asks about, and whether with two marks.
+local function question(text)
+  local before, name, after = text:match("^%s*(%??%??)%s*([%w_.:]*)%s*(%??%??)%s*$")
+  if name and before .. after ~= "" then return name, #before + #after > 1 end
+  return text:match("^%s*help%s*%(%s*([%w_.]+:[%w_]+)%s*%)%s*$"), false
 end
 
 --- Whether `text` is a whole expression or block, the start of one, or neither.
 ---@param text string
 ---@return "expression"|"block"|"unfinished"|"invalid"
 function session.classify(text)
+  if question(text) then return "expression" end
   local expression, as_expression = load("return " .. text, "=")
   if expression then return "expression" end
   local block, as_block = load(text, "=")
@@ -93,11 +166,23 @@ local function syntax_error(text, chunk_name)
   return (starts_statement or assigns) and as_block or as_expression
 end
 
---- A function that runs `text` and returns its values, or nil and the syntax error.
+--- A function that runs `text` and returns its values, or nil and the syntax error. For `?name`
+--- and `??name`, the value is the help.
 ---@param text string
 ---@param name string what error messages call this input
 ---@return function?, string?
 function Session:compile(text, name)
+  local subject, with_source = question(text)
+  -- An unset name would ask about nil, and a set one has more to say than its value.
+  local bare = text:match("^%s*help%s*%(%s*([%a_][%w_.]*)%s*%)%s*$")
+  if bare and not rawget(_G, "help") and type(self:variables()[bare]) ~= "string" then
+    subject = bare
+  end
+  if subject then
+    return function()
+      return self:help(subject, with_source)
+    end
+  end
   local kind, names, chunk_name = session.classify(text), names_in(text), "=" .. name
   local forms
   if kind == "expression" then

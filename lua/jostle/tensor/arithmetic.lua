@@ -15,6 +15,7 @@ local function unary(name, op)
   end
 end
 
+--- The function of that name, applied to each element.
 ---@alias jo.Unary fun(self: jo.Tensor): jo.Tensor
 Tensor.abs = unary("abs", C.JO_ABS) ---@type jo.Unary
 Tensor.exp = unary("exp", C.JO_EXP) ---@type jo.Unary

@@ -9,6 +9,7 @@ local recipe = require("jostle.train.recipe")
 local settings = require("jostle.train.settings")
 local stint = require("jostle.train.stint")
 
+--- What `jo.train` returns. After Ctrl-C, it is `jo.last_run`.
 ---@class jo.Run
 ---@field model jo.Model
 ---@field dir? string
@@ -19,6 +20,7 @@ local stint = require("jostle.train.stint")
 ---@field best_step? integer the update with the best validation
 ---@field stopped_early boolean
 ---@field precision "fp32"|"bf16"
+--- Internal:
 ---@field settings table<string, any>
 ---@field optimizer jo.Optimizer
 ---@field parameters jo.Parameter[] those being trained
@@ -129,6 +131,23 @@ function Run:set(changes)
   end
   self.unsaved = true
   return self
+end
+
+--- Every name that `set` takes, with its value now; false for one that is unset.
+---
+---     print(run:settable()["claps.beta"])
+---@return table<string, any>
+function Run:settable()
+  check_run(self)
+  local values = {}
+  for name, places in pairs(changeable(self)) do
+    local owner, key = places[1].owner, places[1].key
+    values[name] = owner[key] or false
+    for _, change in ipairs(self.changes) do
+      if change.owner == owner and change.key == key then values[name] = change.value end
+    end
+  end
+  return values
 end
 
 --- A run that has not begun.
