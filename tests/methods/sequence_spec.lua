@@ -129,8 +129,8 @@ describe("the ranking loss", function()
     numbers.close(0.35 / 2 + 0.85 + (0.5 + 0.9) / 2, mean)
   end)
 
-  it("is 0 where all rewards tie", function()
-    assert.equal(0, sequence.ranking_loss(scores, { 1, 1, 1, 1, 2, 2 }, candidates):item())
+  it("is 0 where all rewards tie, rounding aside", function()
+    assert.equal(0, sequence.ranking_loss(scores, { 0, 0, 0, 0, 0.3, 0.1 + 0.2 }, candidates):item())
   end)
 end)
 

@@ -111,13 +111,16 @@ function sequence.policy_gradient(pass, advantages)
   return (pass.model:nll(pass.decoder_states, samples, { weights = weights }))
 end
 
+local ROUNDING = 1e-12 -- A metric can reach one value by sums that round differently.
+
 --- 1 for the best of candidates `first` to `last`. Equal rewards share a rank.
 local function rank(rewards, first, last)
   local ranks = {}
   for n = first, last do
     ranks[n] = 1
     for other = first, last do
-      if rewards[other] > rewards[n] then ranks[n] = ranks[n] + 1 end
+      local lead = rewards[other] - rewards[n]
+      if lead > ROUNDING * math.abs(rewards[n]) then ranks[n] = ranks[n] + 1 end
     end
   end
   return ranks
