@@ -128,3 +128,12 @@ jo_status jo_lines_next(jo_lines *lines, jo_span *line) {
   *line = text;
   return JO_OK;
 }
+
+jo_status jo_lines_chunk(jo_lines *lines, jo_span *chunk) {
+  if (lines->number == 0) lines->number = 1;
+  JO_TRY(refill(lines));
+  *chunk = (jo_span){lines->buffer.data, (int64_t)lines->buffer.size};
+  lines->start = lines->buffer.size;
+  for (int64_t at = 0; at < chunk->size; at++) lines->number += chunk->bytes[at] == '\n';
+  return JO_OK;
+}

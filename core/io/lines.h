@@ -16,4 +16,7 @@ void jo_lines_close(jo_lines *lines);
 /* The line lasts until the next call. Its bytes are NULL at the end of the file. */
 jo_status jo_lines_next(jo_lines *lines, jo_span *line);
 
+/* The next bytes as they are, in place of lines. There are none at the end of the file. */
+jo_status jo_lines_chunk(jo_lines *lines, jo_span *chunk);
+
 #endif

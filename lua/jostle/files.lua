@@ -174,6 +174,25 @@ function files.lines(path)
   end
 end
 
+--- A file's bytes, unpacked if it is gzip. Unlike `files.lines`, it takes a line of any length.
+---
+---     local text = files.read_unpacked("train.json.gz", 128)
+---@param path string
+---@param max_mib integer a file that unpacks to more is refused
+---@return string
+function files.read_unpacked(path, max_mib)
+  local reader = open_lines(C.jo_lines_open, checked("read_unpacked", path))
+  local chunks, size, chunk = {}, 0, ffi.new("jo_span") --[[@as any]]
+  repeat
+    native.check(C.jo_lines_chunk(reader, chunk))
+    chunks[#chunks + 1] = ffi.string(chunk.bytes, chunk.size)
+    size = size + #chunks[#chunks]
+  until chunk.size == 0 or size > max_mib * 2 ^ 20
+  C.jo_lines_close(ffi.gc(reader, nil))
+  if chunk.size == 0 then return table.concat(chunks) end
+  return fail("read", path, ("it is over the limit of %d MiB"):format(max_mib))
+end
+
 --- What `files.lines` gives, as a list.
 ---@param path string
 ---@return string[]

@@ -6,7 +6,7 @@ local options = require("jostle.options")
 local arguments = {}
 
 ---@class jo.Argument
----@field [1] string as in the usage line: "MODEL", "--flag" or "--option VALUE"
+---@field [1] string as in the usage line: "MODEL", "--flag", "--option VALUE" or "--list VALUE..."
 ---@field [2] string its help
 ---@field [3] jo.Rule? what the value must be; any text if there is no rule
 ---@field repeats? boolean the option may be given again, and its value is a list
@@ -41,6 +41,7 @@ local function declare(parser, argument)
   else
     local option = parser:option(name, help):argname(placeholder):convert(converter(name, rule))
     option:count((rule.required and "1" or "0") .. (argument.repeats and "+" or "-1"))
+    if placeholder:find("%.%.%.$") then option:args("+"):argname(placeholder:sub(1, -4)) end
     if rule.default ~= nil then option:default(tostring(rule.default)) end
   end
 end

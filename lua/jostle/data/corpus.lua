@@ -128,6 +128,18 @@ function Corpus:map(change)
   return corpus.new(handle, extras)
 end
 
+--- Training pairs for error correction: each target stays, and its source becomes a copy of it with
+--- errors. The kinds are delete, insert, replace, swap, spelling and case, and for English inflection
+--- and confusion.
+---
+---     local noisy = train:corrupt { rate = 0.15, kinds = { "delete", "swap", "spelling" } }
+---@param given? jo.CorruptOptions
+---@return jo.Corpus
+function Corpus:corrupt(given)
+  Corpus.size(self)
+  return require("jostle.data.corrupt")(self, given)
+end
+
 --- The same pairs, in an order that depends on `seed` alone.
 ---@param seed? integer 1 unless given
 ---@return jo.Corpus

@@ -1,22 +1,112 @@
 --- `jo.data`: the ways to make a corpus.
 local corpus = require("jostle.data.corpus")
+local errors = require("jostle.errors")
 local files = require("jostle.files")
+local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
 local store = require("jostle.data.store")
 
 local data = {}
 
---- Pairs the lines of two UTF-8 files, plain or gzip. Empty lines stay, so pairs stay aligned.
+local TARGET_FILES = options.rule("a path, or a list of paths", function(value)
+  return files.PATH.accepts(value) or options.list(files.PATH).accepts(value) and value[1]
+end)
+
+--- The references of each pair: its target, and the other files' lines that are not blank.
+local function read_references(source_path, paired, paths)
+  local extras, size = {}, paired:size()
+  for i, target in ipairs(paired:targets()) do
+    extras[i] = { references = { target } }
+  end
+  for _, path in ipairs { unpack(paths, 2) } do
+    local lines = files.read_lines(path)
+    local count = #lines
+    while count > size and not lines[count]:find("%S") do
+      count = count - 1
+    end
+    local message = "%s has %d lines but %s has %d, so they cannot be paired"
+    errors.check(count == size, message, source_path, size, path, #lines)
+    if #lines > size then
+      log.warn("%s ends in unpaired blank lines; skipped %d", path, #lines - size)
+    end
+    for i = 1, size do
+      if lines[i]:find("%S") then table.insert(extras[i].references, lines[i]) end
+    end
+  end
+  return extras
+end
+
+--- Pairs the lines of two UTF-8 files, plain or gzip. Empty lines stay, so pairs stay aligned. With
+--- a list of target files, `fields.references` has a line of each, and the first is the target.
 ---
 ---     local train = jo.data.parallel("train.de.gz", "train.en.gz")
+---     local test = jo.data.parallel("test.src", { "test.ref0", "test.ref1" })
 ---@param source_path string
----@param target_path string
+---@param target_path string|string[]
 ---@return jo.Corpus
 function data.parallel(source_path, target_path)
   options.argument("jo.data.parallel", "the source file", source_path, files.PATH)
-  options.argument("jo.data.parallel", "the target file", target_path, files.PATH)
-  return corpus.new(store.read(source_path, target_path), {})
+  options.argument("jo.data.parallel", "the target file", target_path, TARGET_FILES)
+  local paths = type(target_path) == "table" and target_path or { target_path }
+  local paired = corpus.new(store.read(source_path, paths[1]), {})
+  if not paths[2] then return paired end
+  return corpus.new(paired.handle, read_references(source_path, paired, paths))
+end
+
+--- Pairs from two columns of a tab-separated file. Other columns become fields. Quotation marks stay
+--- in the text, unless they are a spreadsheet's.
+---
+---     local english_to_german = jo.data.tsv("deu.txt")
+---     local german_to_english = jo.data.tsv("deu.txt", { source = 2, target = 1 })
+---@param path string
+---@param given? jo.TableFileOptions
+---@return jo.Corpus
+function data.tsv(path, given)
+  return require("jostle.data.delimited")("jo.data.tsv", "\t", path, given)
+end
+
+--- Pairs from two columns of a CSV file, as any spreadsheet saves it. Other columns become fields.
+---
+---     local train = jo.data.csv("pairs.csv", { source = "German", target = "English" })
+---@param path string
+---@param given? jo.TableFileOptions
+---@return jo.Corpus
+function data.csv(path, given)
+  return require("jostle.data.delimited")("jo.data.csv", ",", path, given)
+end
+
+--- Pairs from a file with a JSON object on each line. A source that is a list is joined by spaces,
+--- and a target that is a list gives several references.
+---
+---     local train = jo.data.jsonl("train.jsonl", { source = "translation.de", target = "translation.en" })
+---@param path string
+---@param given? jo.JsonLinesOptions
+---@return jo.Corpus
+function data.jsonl(path, given)
+  return require("jostle.data.jsonl")(path, given)
+end
+
+--- A pair for each question of a SQuAD file: "answer: A context: C" to the question or, for question
+--- answering, "question: Q context: C" to the answers.
+---
+---     local reading = jo.data.squad("dev-v1.1.json", { task = "question_answering" })
+---@param path string
+---@param given? jo.SquadOptions
+---@return jo.Corpus
+function data.squad(path, given)
+  return require("jostle.data.squad").read(path, given)
+end
+
+--- Sentences and their labels, from a SentEval probing file, or an X-Probe file or folder. The
+--- sentence is the source, the label the target, and the fields are `label` and `partition`.
+---
+---     local test = jo.data.senteval("bigram_shift.txt", { partition = "te" })
+---@param path string
+---@param given? jo.SentEvalOptions
+---@return jo.Corpus
+function data.senteval(path, given)
+  return require("jostle.data.senteval")(path, given)
 end
 
 local ITEMS = options.rule("a list of pairs", store.is_list)

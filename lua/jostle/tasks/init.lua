@@ -8,10 +8,15 @@ local tasks = {}
 
 tasks.NAMES = { "translation", "correction", "summarization", "question_generation" }
 
+---@class jo.Control
+---@field name string
+---@field outputs fun(test: jo.Corpus): string[] what needs no model, to compare one with
+
 ---@class jo.TaskDefinition
 ---@field title string
 ---@field paper string the preset that "paper" stands for
 ---@field presets table<string, jo.Preset>
+---@field controls jo.Control[]
 ---@field read_text? fun(path: string): jo.Corpus for a single file that is no table
 ---@field finish? fun(task: jo.Task, preset: jo.Preset, settings: table)
 
@@ -19,6 +24,7 @@ tasks.NAMES = { "translation", "correction", "summarization", "question_generati
 ---@field name string
 ---@field title string
 ---@field preset string
+---@field device? string
 ---@field train jo.Corpus
 ---@field valid jo.Corpus
 ---@field test jo.Corpus
@@ -26,6 +32,8 @@ tasks.NAMES = { "translation", "correction", "summarization", "question_generati
 ---@field training table options of `jo.train`: all but `model`, `recipe` and `dir`
 ---@field decode table options of `model:generate`
 ---@field metrics any[]
+---@field controls jo.Control[]
+---@field qa? jo.QaScore for question generation
 ---@field nll table options of `jo.loss.nll`
 ---@field bliss table options of `jo.bliss`
 ---@field claps table options of `jo.claps`
@@ -40,6 +48,8 @@ tasks.NAMES = { "translation", "correction", "summarization", "question_generati
 ---@field limit? integer the most pairs of `valid` and of `test`
 ---@field model? string|table a model to tune, or options of `jo.models.transformer` over the preset's
 ---@field training? table options of `jo.train` over the preset's
+---@field device? string where the models go
+---@field reader? string the T5 of the QA score; t5-small by default
 
 local function definition_of(where, name)
   options.argument(where, "the task", name, options.one_of(nil, tasks.NAMES))
@@ -61,10 +71,11 @@ local function model_maker(usual, given, task)
   local source = given or usual
   if type(source) == "string" then
     return function()
-      return jo.load(source)
+      return jo.load(source, { device = task.device })
     end
   end
-  local shape = options.merge(type(usual) == "table" and usual or nil, source)
+  local shape =
+    options.merge(type(usual) == "table" and usual or nil, { device = task.device }, source)
   local vocabulary = { vocab_size = shape.vocab_size }
   shape.vocab_size = nil
   return function()
@@ -90,6 +101,8 @@ end
 local LOAD = options.merge(parts.RULES, {
   model = options.either(files.PATH, options.table()),
   training = options.table {},
+  reader = files.PATH,
+  device = options.string(),
 })
 
 --- A task's data and settings. The result is a plain table, to change before use.
@@ -106,7 +119,9 @@ function tasks.load(name, given)
   local settings = options.read("tasks.load", given, rules)
   local chosen = settings.preset == "paper" and definition.paper or settings.preset
   local preset = definition.presets[chosen]
-  local task = { name = name, title = definition.title, preset = chosen }
+  local task =
+    { name = name, title = definition.title, preset = chosen, controls = definition.controls }
+  task.device = settings.device
   for key in ("decode metrics nll bliss claps"):gmatch("%S+") do
     task[key] = options.merge(preset[key])
   end

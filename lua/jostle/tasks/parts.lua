@@ -113,8 +113,8 @@ function parts.read(definition, preset, settings)
   local from_train = own.train and (own.valid and own.test or not settings.data)
   local all = from_train and fill_from_train(own)
     or fill_from_folder(own, preset, settings.data or os.getenv("JOSTLE_DATA"))
-  local limit = settings.limit or math.max(all.valid:size(), all.test:size())
-  return all.train, all.valid:take(limit), all.test:take(limit)
+  if not settings.limit then return all.train, all.valid, all.test end
+  return all.train, all.valid:take(settings.limit), all.test:take(settings.limit)
 end
 
 return parts

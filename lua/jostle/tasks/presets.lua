@@ -14,8 +14,26 @@ local presets = {}
 ---@field nll table
 ---@field bliss table
 ---@field claps table
+---@field reader? table how the reader of the QA score is trained
 
 presets.T5 = "google-t5/t5-small"
+
+---@type jo.Control[]
+presets.COPY =
+  { {
+    name = "source, copied",
+    outputs = function(test)
+      return test:sources()
+    end,
+  } }
+
+--- `count` pairs drawn at random, always the same.
+---@param corpus jo.Corpus
+---@param count integer
+---@return jo.Corpus
+function presets.sample(corpus, count)
+  return corpus:shuffle():take(count)
+end
 
 local MICRO_BATCH_TOKENS = 4096
 

@@ -4,6 +4,7 @@ local presets = require("jostle.tasks.presets")
 
 local SHORT_BYTES = 56
 local AVERAGED = { keep = { average = 5 } }
+local TOKENISED_FIRST = { "bleu4", "bleu", "chrf" }
 local IWSLT_BLISS = { gamma = 0.3, alpha_shuffle = 0.12, alpha_replace = 0.15 }
 
 local function short_captions(folder)
@@ -40,6 +41,7 @@ end
 return {
   title = "Translation",
   paper = "wmt14-en-de",
+  controls = presets.COPY,
   presets = {
     small = {
       read = short_captions,
@@ -68,7 +70,7 @@ return {
       dropout = 0.2,
       training = AVERAGED,
       decode = { beam = 5, length_penalty = 0.6 },
-      metrics = { "bleu", "chrf" },
+      metrics = TOKENISED_FIRST,
     },
     ["wmt16-en-ro"] = presets.bliss {
       read = wmt16("en", "ro"),
@@ -80,7 +82,7 @@ return {
       dropout = 0.3,
       training = AVERAGED,
       decode = { beam = 5, length_penalty = 1 },
-      metrics = { "bleu", "chrf" },
+      metrics = TOKENISED_FIRST,
     },
     ["iwslt14-de-en"] = presets.bliss {
       read = iwslt14,
@@ -92,7 +94,7 @@ return {
       dropout = 0.3,
       training = AVERAGED,
       decode = { beam = 5, length_penalty = 1 },
-      metrics = { "bleu", "chrf" },
+      metrics = TOKENISED_FIRST,
     },
     ["wmt16-ro-en"] = presets.claps {
       read = wmt16("ro", "en"),
@@ -100,7 +102,7 @@ return {
       task = "translation",
       training = { prefix = "translate Romanian to English: ", max_source = 128 },
       decode = { max_length = 128, length_penalty = 1 },
-      metrics = { "bleu", "chrf" },
+      metrics = { "bleu", "bleu1", "bleu2", "bleu3", "bleu4" },
     },
   },
 }
