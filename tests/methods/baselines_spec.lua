@@ -43,7 +43,8 @@ describe("SeqMix", function()
       return "rot hund", "red dog"
     end)
     local function loss(extra)
-      return first_row({ jo.loss.nll(), extra }, { data = data, model = toy.model { dropout = 0 } }).loss
+      local given = { data = data, model = toy.model { dropout = 0 } }
+      return first_row({ jo.loss.nll(), extra }, given).loss
     end
     numbers.close(loss(), loss(jo.seqmix { alpha = 2 }))
   end)

@@ -31,7 +31,8 @@ describe("the methods' files", function()
   end
 
   it("would be caught if they did", function()
-    for _, code in ipairs { 'require("jostle.native")', 'require "ffi"', "require(name)", "x.handle" } do
+    local samples = { 'require("jostle.native")', 'require "ffi"', "require(name)", "x.handle" }
+    for _, code in ipairs(samples) do
       assert.is_string(trespass('local jo = require("jostle")\n' .. code .. "\n"))
     end
   end)

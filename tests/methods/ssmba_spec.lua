@@ -86,13 +86,19 @@ describe("SSMBA", function()
   end)
 
   it("repeats by its seed on a real decoder, whatever that was set to", function()
-    local function targets(seed)
-      return jo.ssmba({ data = toy.corpus(16), model = t5, rate = 0.5, seed = seed }):targets()
+    local generate, answers = t5.generate, nil
+    function t5.generate(...)
+      answers = generate(...)
+      return answers
     end
-    local first = targets(1)
+    local function sampled(seed)
+      jo.ssmba { data = toy.corpus(4), model = t5, rate = 1, seed = seed }
+      return answers
+    end
+    local first = sampled(1)
     t5.prefix, t5.decoding = "haus ", { beam = 4, min_length = 50, max_length = 60, top_p = 0.1 }
-    assert.same(first, targets(1))
-    assert.are_not.same(first, targets(2))
+    assert.same(first, sampled(1))
+    assert.are_not.same(first, sampled(2))
     assert.equal(4, t5.decoding.beam)
   end)
 

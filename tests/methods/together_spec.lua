@@ -40,7 +40,8 @@ describe("methods together", function()
     local recipe = { jo.loss.nll(), jo.perturb.switchout { tau = 2 }, jo.claps(), jo.r_drop() }
     local model, data = toy.model(), toy.corpus(16, 2)
     local before = jo.tensor(model:score(data)):sum():item()
-    toy.train { model = model, recipe = recipe, steps = 60, optimizer = jo.optim.adam { lr = 1e-2 } }
+    local optimizer = jo.optim.adam { lr = 1e-2 }
+    toy.train { model = model, recipe = recipe, steps = 60, optimizer = optimizer }
     assert.is_true(jo.tensor(model:score(data)):sum():item() > 0.7 * before)
   end)
 
