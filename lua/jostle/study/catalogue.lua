@@ -1,0 +1,61 @@
+--- The variants of the two papers. Every study takes them from here, so a name means one run on disk.
+local jo = require("jostle")
+
+local merge = jo.options.merge
+
+local FILLER = "google-t5/t5-small"
+
+--- SSMBA's pairs take long to make, so one draw of them serves every seed.
+local function ssmba()
+  local augmented
+  return function(data)
+    augmented = augmented or jo.ssmba { data = data, model = jo.load(FILLER) }
+    return augmented
+  end
+end
+
+---@param task jo.Task
+---@return table<string, jo.Variant>
+return function(task)
+  local variants = {}
+  local function add(name, title, method, more)
+    local recipe = { jo.loss.nll(task.nll), method }
+    variants[name] = merge({ name = name, title = title, recipe = recipe }, more)
+  end
+  local function bliss(given)
+    return jo.bliss(merge(task.bliss, given))
+  end
+  local function claps(given)
+    return jo.claps(merge(task.claps, given))
+  end
+
+  add("mle", "MLE")
+
+  add("word-dropout", "Word dropout", jo.perturb.word_dropout {})
+  add("blank", "Blank", jo.perturb.blank {})
+  add("local-shuffle", "Local shuffle", jo.perturb.local_shuffle {})
+  add("seqmix", "SeqMix", jo.seqmix {})
+  add("switchout", "SwitchOut", jo.perturb.switchout {})
+  add("bliss", "BLISS", bliss {})
+  add("bliss-switchout", "BLISS with SwitchOut", jo.bliss { switchout = true })
+  add("bliss-no-augmentation", "BLISS − aug − smooth", bliss { without = "augmentation" })
+  add("bliss-no-smooth", "BLISS − smooth", bliss { without = "smooth" })
+  add("bliss-no-token", "BLISS − token", bliss { without = "token" })
+  add("bliss-no-position", "BLISS − position", bliss { without = "position" })
+
+  for _, alpha in ipairs { 0.7, 2 } do
+    local name, title = "alpha-" .. alpha, ("α-MLE, α = %.1f"):format(alpha)
+    variants[name] = { name = name, title = title, from = "mle", decode = { temperature = alpha } }
+  end
+  add("ssmba", "SSMBA (T5)", nil, { augment = ssmba() })
+  add("mle-continued", "MLE, continued", nil, { from = "mle" })
+  local omissions = jo.word_dropout_contrastive {}
+  add("word-dropout-contrastive", "Word-dropout contrastive", omissions, { from = "mle" })
+  add("r3f", "R3F", jo.r3f {})
+  add("r-drop", "R-Drop", jo.r_drop {})
+  add("naive-contrastive", "Naive contrastive", jo.naive_contrastive {})
+  add("claps-no-negative", "CLAPS − negative", claps { without = "negative" })
+  add("claps-no-positive", "CLAPS − positive", claps { without = "positive" })
+  add("claps", "CLAPS", claps {})
+  return variants
+end

@@ -1,0 +1,166 @@
+--- What the scripts in scripts/studies share: their command line, their folder and their runs.
+local arguments = require("jostle.cli.arguments")
+local catalogue = require("jostle.study.catalogue")
+local errors = require("jostle.errors")
+local failure = require("jostle.cli.failure")
+local files = require("jostle.files")
+local jo = require("jostle")
+local log = require("jostle.log")
+local options = require("jostle.options")
+local tasks = require("jostle.tasks")
+
+local study = {}
+
+---@class jo.Study
+---@field name string
+---@field given table<string, any> the command line, by names such as `steps`
+---@field task jo.Task
+---@field dir string
+---@field seeds integer[]
+---@field catalogue table<string, jo.Variant> the papers' variants for this task
+---@field package failures integer
+local Study = {}
+Study.__index = Study
+
+local COUNT = options.integer(nil, 1)
+
+local function common_arguments(task)
+  return {
+    { "--task NAME", table.concat(tasks.NAMES, ", "), options.one_of(task, tasks.NAMES) },
+    { "--preset NAME", "small, paper, or another of the task's", options.string("small") },
+    { "--data FOLDER", "the public data sets (default: $JOSTLE_DATA)" },
+    { "--dir FOLDER", "for runs and results (default: runs/studies/TASK-PRESET)" },
+    { "--seeds N", "run each variant with the seeds 1 to N", options.integer(3, 1, 1000) },
+    { "--steps N", "updates, in place of the preset's length", COUNT },
+    { "--limit N", "the most validation and test pairs", COUNT },
+    { "--model NAME", "a model to tune, in place of the preset's" },
+    { "--restart", "train again the runs whose settings have changed" },
+  }
+end
+
+local OPEN = {
+  name = options.required(options.string()),
+  description = options.required(options.string()),
+  task = options.one_of("translation", tasks.NAMES),
+  arguments = options.list(options.table(), {}),
+  words = options.list(options.string()),
+}
+
+--- Reads a study's command line, and loads its task.
+---
+---     local study = require("jostle.study").open { name = "mine", description = "Compares two." }
+---@param given { name: string, description: string, task?: string, arguments?: jo.Argument[], words?: string[] }
+---@return jo.Study
+function study.open(given)
+  local s = options.read("study.open", given, OPEN)
+  local list = common_arguments(s.task)
+  table.move(s.arguments, 1, #s.arguments, #list + 1, list)
+  local line = arguments.read(s.name .. ".lua", s.description, list, s.words or { unpack(arg) })
+  local presets = tasks.presets(line.task)
+  if not options.one_of(nil, presets).accepts(line.preset) then
+    failure.usage('there is no preset "%s"; %s', line.preset, options.suggest(line.preset, presets))
+  end
+  local training = { steps = line.steps, on_change = line.restart and "restart" or nil }
+  local loading = arguments.pick(line, "preset data limit model")
+  local task = tasks.load(line.task, options.merge(loading, { training = training }))
+  local seeds = {}
+  for seed = 1, line.seeds do
+    seeds[seed] = seed
+  end
+  return setmetatable({
+    name = s.name,
+    given = line,
+    task = task,
+    dir = line.dir or ("runs/studies/%s-%s"):format(task.name, task.preset),
+    seeds = seeds,
+    catalogue = catalogue(task),
+    failures = 0,
+  }, Study)
+end
+
+--- Adds a variant, behind the one that it starts from.
+local function add_variant(self, variants, wanted)
+  local variant = type(wanted) == "table" and wanted or self.catalogue[wanted]
+  if not variant then
+    local suggestion = options.suggest(wanted, options.sorted_keys(self.catalogue))
+    errors.raise("there is no variant %s; %s", errors.show(wanted), suggestion)
+  end
+  for _, earlier in ipairs(variants) do
+    if earlier.name == variant.name then return end
+  end
+  if variant.from then add_variant(self, variants, variant.from) end
+  variants[#variants + 1] = variant
+end
+
+--- `jo.experiment` on the task, in the folder that all studies share. A variant may be a name from
+--- the catalogue, and the first is the baseline.
+---
+---     local results = study:run { variants = { "mle", "bliss" } }
+---     local model = results:model("bliss", 1)
+---@param given table options of `jo.experiment`, over the task's
+---@return jo.Results
+function Study:run(given)
+  local task, variants = self.task, {}
+  for _, wanted in ipairs(given.variants) do
+    add_variant(self, variants, wanted)
+  end
+  local results = jo.experiment(options.merge({
+    dir = self.dir .. "/runs",
+    seeds = self.seeds,
+    model = task.model,
+    train = task.training,
+    test = task.test,
+    metrics = task.metrics,
+    decode = task.decode,
+    baseline = variants[1].name,
+  }, given, { variants = variants }))
+  self.failures = self.failures + #results.failures
+  return results
+end
+
+--- The path of a result: the study's name and `ending`, in its folder.
+---
+---     study:path("-replace.png")  --> runs/studies/translation-small/noise-replace.png
+---@param ending string
+---@return string
+function Study:path(ending)
+  files.make_folder(self.dir)
+  return self.dir .. "/" .. self.name .. ending
+end
+
+--- Prints a table and saves it as text, Markdown, CSV and LaTeX, or saves a figure as PNG and PDF.
+---
+---     study:save(results:table())
+---@param result jo.Table|jo.Figure
+---@param suffix? string after the study's name, where it has several results
+function Study:save(result, suffix)
+  local is_table, stem = result.render ~= nil, self:path(suffix and "-" .. suffix or "")
+  if is_table then print(tostring(result) .. "\n") end
+  local endings = is_table and { "txt", "md", "csv", "tex" } or { "png", "pdf" }
+  for _, ending in ipairs(endings) do
+    result:save(stem .. "." .. ending)
+  end
+  log.info("wrote %s.{%s}", stem, table.concat(endings, ","))
+end
+
+--- Ends the script with an error if any run has failed. Call it after saving what there is.
+---
+---     study:close()
+function Study:close()
+  errors.check(self.failures == 0, "%d runs failed; the results leave them out", self.failures)
+end
+
+--- The items of a command line's list.
+---
+---     require("jostle.study").list("mle,bliss")  --> { "mle", "bliss" }
+---@param text string
+---@return string[]
+function study.list(text)
+  local items = {}
+  for item in text:gmatch("[^,%s]+") do
+    items[#items + 1] = item
+  end
+  return items
+end
+
+return study
