@@ -9,8 +9,8 @@ local store = require("jostle.data.store")
 
 local data = {}
 
-local TARGET_FILES = options.rule("a path, or a list of paths", function(value)
-  return files.PATH.accepts(value) or options.list(files.PATH).accepts(value) and value[1]
+local TARGET_FILES = options.rule("a list of paths", function(value)
+  return options.list(files.PATH).accepts(value) and value[1]
 end)
 
 --- The references of each pair: its target, and the other files' lines that are not blank.
@@ -47,8 +47,10 @@ end
 ---@return jo.Corpus
 function data.parallel(source_path, target_path)
   options.argument("jo.data.parallel", "the source file", source_path, files.PATH)
-  options.argument("jo.data.parallel", "the target file", target_path, TARGET_FILES)
-  local paths = type(target_path) == "table" and target_path or { target_path }
+  local is_list = type(target_path) == "table"
+  local rule = is_list and TARGET_FILES or files.PATH
+  options.argument("jo.data.parallel", "the target file", target_path, rule)
+  local paths = is_list and target_path or { target_path } --[[@as string[] ]]
   local paired = corpus.new(store.read(source_path, paths[1]), {})
   if not paths[2] then return paired end
   return corpus.new(paired.handle, read_references(source_path, paired, paths))

@@ -1,8 +1,8 @@
 --- The table of a task's script: a model's scores beside those of outputs that need no model.
 local jo = require("jostle")
 
-local QA_NOTE = "Taught: a T5 reader tuned on the row's questions answers the human ones of other articles. "
-  .. "Answered: the untuned reader answers the row's questions."
+local QA_NOTE = "Taught: a T5 reader tuned on the row's questions answers the human ones of other "
+  .. "articles. Answered: the untuned reader answers the row's questions."
 
 local function column(key, title)
   return { key = key, title = title or key, format = "%.2f" }
