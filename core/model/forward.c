@@ -41,6 +41,9 @@ static jo_status attend(jo_tensor **y, void *context, int index, jo_tensor *proj
                                   .scale = s->model->config.attention_scale,
                                   .bias = own ? s->bias : NULL,
                                   .dropout = dropout};
+  if (s->pass->attended)
+    s->pass->attended[index] = (jo_attended){
+        jo_tensor_retain(projected), jo_tensor_retain(keys_values), jo_tensor_retain(options.bias)};
   return jo_attention(y, projected, keys_values, &options);
 }
 

@@ -24,10 +24,16 @@ typedef struct {
   int32_t parts; /* matrices fused into it, as equal blocks of rows */
 } jo_parameter;
 
+/* What an attention sublayer read, as jo_attention takes it. The holder releases each. */
+typedef struct {
+  jo_tensor *queries, *keys_values, *bias;
+} jo_attended;
+
 typedef struct {
   jo_dtype precision;
   bool dropout;
-  uint64_t key; /* of the dropout masks; give each of a pass's calls its own */
+  uint64_t key;          /* of the dropout masks; give each of a pass's calls its own */
+  jo_attended *attended; /* NULL, or a place for each sublayer, which encode and decode fill */
 } jo_pass;
 
 typedef struct jo_model jo_model;

@@ -30,6 +30,13 @@ function tasks.logits()
   return true
 end
 
+function tasks.attention()
+  local maps = model:attention(data:get(1).source, data:get(1).target)
+  local tensors = { encoder = maps.encoder, decoder = maps.decoder, cross = maps.cross }
+  safetensors.save(job.folder .. "/attention.safetensors", tensors)
+  return true
+end
+
 for name, settings in pairs(job.decoding) do
   tasks[name] = function()
     return model:generate(data, settings)

@@ -27,6 +27,7 @@ DECODING = {"greedy": {"beam": 1, "max_length": 128}, "beam": {"beam": 4, "max_l
 RATE = 3e-4
 MOST_WORDS = 12  # on longer sentences, transformers' beam search takes minutes
 LOGITS, SCORES, GRADIENTS, WEIGHTS, BF16_LOSS = 1e-3, 1e-4, 1e-3, 1e-3, 1e-2
+ATTENTION = 1e-4
 AWKWARD_TEXTS = [
     "The <extra_id_0> walks in<extra_id_99>, <extra_id_1><extra_id_2> <extra_id_100>",
     "one </s> two<pad> <unk>",
@@ -136,6 +137,13 @@ def check_gradients(name: str, reference: Reference, folder: Path) -> Iterator[b
     yield same_tensors(f"{name}, gradients", gradients, reference.gradients(pairs), GRADIENTS)
 
 
+def check_attention(name: str, folder: Path) -> Iterator[bool]:
+    run_jostle(name, ["attention"], PAIRS[-1:], folder=folder)
+    ours = load_file(folder / "attention.safetensors")
+    theirs = Reference(name, attn_implementation="eager").attention(PAIRS[-1])
+    yield same_tensors(f"{name}, attention probabilities", ours, theirs, ATTENTION)
+
+
 def check_updates(name: str, reference: Reference, folder: Path) -> Iterator[bool]:
     """Adafactor's own rate moves each tensor by 1% an update, however small the gradient, so
     rounding alone parts two runs. Both optimisers are therefore given the same gradients."""
@@ -190,6 +198,7 @@ def check_all(names: list[str]) -> Iterator[bool]:
             with tempfile.TemporaryDirectory() as folder:
                 yield from check(name, Reference(name), Path(folder))
     with tempfile.TemporaryDirectory() as folder:
+        yield from check_attention(names[0], Path(folder))
         yield from check_own_models(names[0], Path(folder))
 
 

@@ -21,9 +21,9 @@ torch.set_flush_denormal(True)
 
 
 class Reference:
-    def __init__(self, name: str | Path) -> None:
+    def __init__(self, name: str | Path, **more: Any) -> None:
         self.tokenizer = AutoTokenizer.from_pretrained(name)
-        self.model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32).eval()
+        self.model = AutoModelForSeq2SeqLM.from_pretrained(name, dtype=torch.float32, **more).eval()
 
     def inputs(self, pairs: list[Pair]) -> Any:
         sources, targets = map(list, zip(*pairs, strict=True))
@@ -50,6 +50,13 @@ class Reference:
 
     def scores(self, pairs: list[Pair]) -> list[float]:
         return [score for _, score in self.logits(pairs)]
+
+    @torch.no_grad()
+    def attention(self, pair: Pair) -> dict[str, Tensor]:
+        """Each kind's probabilities, as [layers, heads, queries, keys]."""
+        out = self.model(**self.inputs([pair]), output_attentions=True)
+        kinds = ("encoder", "decoder", "cross")
+        return {kind: torch.cat(out[f"{kind}_attentions"]) for kind in kinds}
 
     def generate(self, pairs: list[Pair], beam: int, max_length: int) -> list[str]:
         texts: list[str] = []

@@ -10,6 +10,7 @@ local random = require("jostle.random")
 local tensor = require("jostle.tensor")
 local tokenizers = require("jostle.tokenizer")
 
+require("jostle.model.attention")
 require("jostle.model.freezing")
 require("jostle.model.output")
 require("jostle.model.step")

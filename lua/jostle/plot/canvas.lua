@@ -165,4 +165,15 @@ function Canvas:finish()
   return content
 end
 
+--- Calls `work` with a canvas that is only for measuring text, and then `...`.
+---@param work fun(canvas: jo.Canvas, ...: any): any, any
+---@param ... any
+---@return any, any
+function Canvas.measuring(work, ...)
+  local scratch = Canvas.new("png", 1, 1)
+  local first, second = work(scratch, ...)
+  scratch:finish()
+  return first, second
+end
+
 return Canvas

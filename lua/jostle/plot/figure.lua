@@ -14,6 +14,7 @@ local terminal = require("jostle.terminal")
 local MARGIN = grid.GAP / 2
 local MIN_SIZE, MAX_SIZE, MIN_PLOT_HEIGHT = 150, 3000, 110
 local PRINT_PIXELS, SCREEN_PIXELS = 4, 2 -- to the point
+local MAX_PIXELS = 6000 -- a side
 
 ---@class jo.Figure: jo.Grid
 ---@field width number in points
@@ -45,7 +46,8 @@ function Figure.new(where, layout, settings, usual)
   local width = settings.width or math.ceil(usual.width)
   local legend_height = legend.height(legend.gather(grid.leaves(layout)), width - 2 * MARGIN)
   local height = settings.height or math.ceil(usual.height) + legend_height
-  local too_large = "%s: %g x %g points is past the limit of %d a side; set width and height"
+  local too_large =
+    "%s: %g x %g points is past the limit of %d a side; set a smaller width and height"
   errors.check(math.max(width, height) <= MAX_SIZE, too_large, where, width, height, MAX_SIZE)
   local size = { width = width, height = height, plot_height = height - legend_height }
   local no_room = "%s: the legend takes %d of the %g points; raise height, or leave it out"
@@ -77,6 +79,7 @@ end
 
 local function render(self, format, pixels_per_point)
   local width, height = self.width, self.height
+  pixels_per_point = math.min(pixels_per_point, MAX_PIXELS / math.max(width, height))
   local canvas = Canvas.new(format, width, height, pixels_per_point)
   canvas:rectangle({ x = 0, y = 0, width = width + 1, height = height + 1 }, { fill = style.PAPER })
   local body = { x = MARGIN, y = MARGIN, width = width - 2 * MARGIN, height = height - 2 * MARGIN }

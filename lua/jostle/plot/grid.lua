@@ -4,8 +4,8 @@ local style = require("jostle.plot.style")
 
 local grid = {}
 
-grid.GAP, grid.HEADING_HEIGHT = 16, 22
-local TITLE_HEIGHT, SUBTITLE_HEIGHT = 16, 15
+grid.GAP, grid.HEADING_HEIGHT, grid.SUBTITLE_HEIGHT = 16, 22, 15
+local TITLE_HEIGHT = 16
 
 --- Every kind of plot is a panel, which draws itself into the box it is given.
 ---@class jo.Panel
@@ -20,7 +20,6 @@ local TITLE_HEIGHT, SUBTITLE_HEIGHT = 16, 15
 ---@field heading? string
 ---@field widths? number[] of the columns, in proportion; equal unless given
 ---@field heights? number[] of the rows
----@field aside? { width: number, draw: fun(canvas: jo.Canvas, box: jo.Box) } to the panels' right
 
 --- The panels of a grid and of the grids in it, in order.
 ---@param node jo.Grid
@@ -61,7 +60,7 @@ local function header_height(row)
   local title, subtitle = 0, 0
   for _, panel in ipairs(row) do
     if (panel.title or "") ~= "" then title = TITLE_HEIGHT end
-    if (panel.subtitle or "") ~= "" then subtitle = SUBTITLE_HEIGHT end
+    if (panel.subtitle or "") ~= "" then subtitle = grid.SUBTITLE_HEIGHT end
   end
   return title + subtitle, title
 end
@@ -85,14 +84,6 @@ function grid.draw(canvas, node, box, looks, font)
     canvas:text(node.heading, font or style.FONTS.heading, box.width, box.x, box.y)
   end
   box = below(box, node.heading and grid.HEADING_HEIGHT or 0)
-  if node.aside then
-    local width = node.aside.width
-    box.width = box.width - width
-    node.aside.draw(
-      canvas,
-      { x = box.x + box.width, y = box.y, width = width, height = box.height }
-    )
-  end
   local columns = divide(box.x, box.width, node.columns, node.widths)
   local rows = divide(box.y, box.height, math.ceil(#node.panels / node.columns), node.heights)
   for number, down in ipairs(rows) do

@@ -15,6 +15,7 @@ local HIDDEN_CANDIDATE_COST = 2000
 ---@class jo.Spot
 ---@field x number
 ---@field y number
+---@field point? jo.Point
 
 ---@class jo.Label
 ---@field lines string[]
@@ -186,7 +187,7 @@ function labels.place(canvas, wanted, spots, frame)
   return placed
 end
 
---- Drawn before the points, so that a line ends under its marker.
+--- Drawn before the labelled points, so that a line ends under its marker.
 ---@param canvas jo.Canvas
 ---@param placed jo.PlacedLabel[]
 function labels.draw_leaders(canvas, placed)

@@ -77,10 +77,7 @@ end
 ---@return number
 function legend.height(entries, width)
   if #entries == 0 then return 0 end
-  local scratch = Canvas.new("png", 1, 1)
-  local columns = arrange(scratch, entries, width)
-  scratch:finish()
-  return height_of(entries, columns)
+  return height_of(entries, (Canvas.measuring(arrange, entries, width)))
 end
 
 --- Draws at the bottom of `box`, and gives the height taken.

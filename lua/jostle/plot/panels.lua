@@ -30,7 +30,7 @@ local function panels(figures, given)
   local columns = math.min(settings.columns or #figures == 4 and 2 or 3, #figures)
   local cells, widths, heights = {}, {}, {}
   for i, figure in ipairs(figures) do
-    local plain = #figure.panels == 1 and not figure.heading and not figure.aside
+    local plain = #figure.panels == 1 and not figure.heading
     cells[i] = plain and figure.panels[1] or figure
     local column, row = (i - 1) % columns + 1, math.ceil(i / columns)
     widths[column] = math.max(widths[column] or 0, figure.width - grid.GAP)

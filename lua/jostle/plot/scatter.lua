@@ -1,88 +1,60 @@
 --- Draws a two-dimensional map of sentences: pairs by colour, sides by marker.
 local labels = require("jostle.plot.labels")
 local log = require("jostle.log")
+local random = require("jostle.random")
 local style = require("jostle.plot.style")
 
 local scatter = {}
 
-local function entry(rank, marker, text)
+local USUAL_LABELS, HIGHLIGHT = 6, 1.5
+local LINK_SAMPLE_GAP = 50
+-- Past these counts a sample does as well: more links are a blot, and more obstacles only slow.
+local MAX_LINKS, MAX_OBSTACLES = 500, 2000
+local SMALLEST_OUTLINE = 1.2
+
+local function entry(rank, marker, text, colour)
   local function sample(canvas, x, y)
-    style.MARKERS[marker](canvas, x, y, 3, style.FAINT_INK)
+    style.MARKERS[marker](canvas, x, y, 3, colour or style.FAINT_INK)
   end
-  return { rank = rank, marker = marker, text = text, sample = sample }
+  return { rank = rank, text = text, sample = sample }
+end
+
+local function side_of(rank, marker, text)
+  local colour = style.colour(rank)
+  local entries = { grey = entry(rank, marker, text), own = entry(rank, marker, text, colour) }
+  return { marker = marker, colour = colour, entries = entries }
 end
 
 scatter.SIDES = {
-  source = entry(1, "dot", "Source"),
-  target = entry(2, "square", "Target"),
-  imposter = entry(3, "cross", "Imposter"),
-  distant = entry(4, "triangle", "Distant target"),
+  source = side_of(1, "dot", "Source"),
+  target = side_of(2, "square", "Target"),
+  imposter = side_of(3, "cross", "Imposter"),
+  distant = side_of(4, "triangle", "Distant target"),
 }
-local LINK = entry(5, "line", "Same pair (colours repeat)")
-
-local USUAL_LABELS, FRAME_SHARE, HIGHLIGHT = 6, 0.88, 1.5
-local LINK_SAMPLE_GAP = 50
+local LINKS = {
+  coloured = entry(5, "line", "Same pair (colours repeat)"),
+  grey = entry(6, "line", "Same pair"),
+  sampled = entry(7, "line", ("Same pair (%d shown)"):format(MAX_LINKS)),
+}
 
 ---@class jo.Point
 ---@field pair? integer
 ---@field side? string
 ---@field text? string
 
--- Directions on such a map mean nothing, so its long axis is laid along the frame's.
-local function turned(coordinates, frame)
-  local mean_x, mean_y, lean, skew = 0, 0, 0, 0
-  for _, xy in ipairs(coordinates) do
-    mean_x, mean_y = mean_x + xy[1] / #coordinates, mean_y + xy[2] / #coordinates
-  end
-  for _, xy in ipairs(coordinates) do
-    local x, y = xy[1] - mean_x, xy[2] - mean_y
-    lean, skew = lean + x * x - y * y, skew + 2 * x * y
-  end
-  local angle = math.atan2(skew, lean) / 2 + (frame.height > frame.width and math.pi / 2 or 0)
-  local cos, sin, xs, ys = math.cos(angle), math.sin(angle), {}, {}
-  for i, xy in ipairs(coordinates) do
-    xs[i], ys[i] = cos * xy[1] + sin * xy[2], cos * xy[2] - sin * xy[1]
-  end
-  return xs, ys
-end
-
-local function middle_and_span(values)
-  local low, high = math.huge, -math.huge
-  for _, value in ipairs(values) do
-    low, high = math.min(low, value), math.max(high, value)
-  end
-  return (low + high) / 2, math.max(high - low, 1e-30)
-end
-
--- One scale for both axes keeps the map's shapes.
-local function spots_in(frame, coordinates, points)
-  local xs, ys = turned(coordinates, frame)
-  local middle_x, span_x = middle_and_span(xs)
-  local middle_y, span_y = middle_and_span(ys)
-  local scale = FRAME_SHARE * math.min(frame.width / span_x, frame.height / span_y)
-  local spots = {}
-  for i, point in ipairs(points) do
-    spots[i] = {
-      x = frame.x + frame.width / 2 + scale * (xs[i] - middle_x),
-      y = frame.y + frame.height / 2 + scale * (ys[i] - middle_y),
-      point = point,
-    }
-  end
-  return spots
-end
-
 local function text_of(spot)
   return spot.point.text:find("%S") and spot.point.text or "(empty)"
 end
 
 -- Each pair is also its own label: the source's text over the target's.
-local function group_pairs(spots)
+local function group_pairs(spots, by_side)
   local list, by_number = {}, {}
   for _, spot in ipairs(spots) do
     local number = spot.point.pair
     if number then
       if not by_number[number] then
-        by_number[number] = { spots = {}, lines = {}, colour = style.colour(number) }
+        local colour = by_side and style.FAINT_INK or style.colour(number)
+        by_number[number] = { spots = {}, lines = {}, colour = colour }
         list[#list + 1] = by_number[number]
       end
       by_number[number][spot.point.side] = spot
@@ -101,6 +73,11 @@ local function group_pairs(spots)
   return list, by_number
 end
 
+-- Up to `count` of a list, in an order that has nothing to do with its own.
+local function sample_of(list, count)
+  return random.new(1):choose(list, math.min(count, #list))
+end
+
 -- What labels should not hide: the points, and spots along the longer links.
 local function obstacles_of(spots, list)
   local obstacles = table.move(spots, 1, #spots, 1, {})
@@ -112,7 +89,7 @@ local function obstacles_of(spots, list)
       obstacles[#obstacles + 1] = { x = from.x + dx * step / steps, y = from.y + dy * step / steps }
     end
   end
-  return obstacles
+  return sample_of(obstacles, MAX_OBSTACLES)
 end
 
 local function draw_link(canvas, pair, opacity, line_width)
@@ -123,9 +100,10 @@ local function draw_link(canvas, pair, opacity, line_width)
   )
 end
 
-local function draw_spot(canvas, spot, size)
-  local marker = scatter.SIDES[spot.point.side or "source"].marker
-  style.MARKERS[marker](canvas, spot.x, spot.y, size, style.colour(spot.point.pair or 1))
+local function draw_spot(canvas, spot, size, by_side)
+  local side = scatter.SIDES[spot.point.side or "source"]
+  local colour = by_side and side.colour or style.colour(spot.point.pair or 1)
+  style.MARKERS[side.marker](canvas, spot.x, spot.y, size, colour)
 end
 
 local function labels_wanted(request, list, by_number)
@@ -137,32 +115,36 @@ local function labels_wanted(request, list, by_number)
   return wanted
 end
 
---- The legend entries that `points` call for.
----@param points jo.Point[]
+--- The legend entries that a cloud calls for.
+---@param cloud jo.Cloud
 ---@return jo.LegendEntry[]
-function scatter.legend(points)
-  local entries, seen = {}, {}
-  for _, point in ipairs(points) do
-    if point.side and not seen[point.side] then
-      entries[#entries + 1], seen[point.side] = scatter.SIDES[point.side], true
-    end
+function scatter.legend(cloud)
+  local entries, counts = {}, {}
+  for _, point in ipairs(cloud.points) do
+    if point.side then counts[point.side] = (counts[point.side] or 0) + 1 end
   end
-  if seen.source and seen.target then entries[#entries + 1] = LINK end
+  for side in pairs(counts) do
+    entries[#entries + 1] = scatter.SIDES[side].entries[cloud.by_side and "own" or "grey"]
+  end
+  if counts.source and counts.target then
+    local sampled = counts.source > MAX_LINKS and LINKS.sampled
+    entries[#entries + 1] = sampled or cloud.by_side and LINKS.grey or LINKS.coloured
+  end
   return entries
 end
 
 ---@param canvas jo.Canvas
 ---@param frame jo.Box
----@param coordinates number[][]
----@param points jo.Point[]
----@param request? integer|integer[] how many pairs to label, or which
-function scatter.draw(canvas, frame, coordinates, points, request)
-  canvas:rectangle(frame, { stroke = style.RULE, line_width = 0.6 })
-  local spots = spots_in(frame, coordinates, points)
-  local list, by_number = group_pairs(spots)
-  local wanted = labels_wanted(request, list, by_number)
-  local placed = labels.place(canvas, wanted, obstacles_of(spots, list), frame)
-  if request and #placed < #wanted then
+---@param spots jo.Spot[] where each point of the cloud lies on the page
+---@param cloud jo.Cloud
+function scatter.draw(canvas, frame, spots, cloud)
+  for i, spot in ipairs(spots) do
+    spot.point = cloud.points[i]
+  end
+  local list, by_number = group_pairs(spots, cloud.by_side)
+  local wanted, linked = labels_wanted(cloud.request, list, by_number), sample_of(list, MAX_LINKS)
+  local placed = labels.place(canvas, wanted, obstacles_of(spots, linked), frame)
+  if cloud.request and #placed < #wanted then
     log.warn("only %d of %d labels fit the plot; raise its width and height", #placed, #wanted)
   end
   local labelled = {}
@@ -172,18 +154,20 @@ function scatter.draw(canvas, frame, coordinates, points, request)
 
   -- Crowded plots get smaller markers and fainter lines.
   local room = math.sqrt(frame.width * frame.height / #spots)
-  local size = math.max(1.2, math.min(0.12 * room, 3))
-  for _, pair in ipairs(list) do
-    draw_link(canvas, pair, math.min(0.6, 3 / math.sqrt(#list)), 0.5)
+  local size = math.min(math.max(0.12 * room, math.min(SMALLEST_OUTLINE, 0.2 * room), 0.4), 3)
+  for _, pair in ipairs(linked) do
+    draw_link(canvas, pair, math.min(0.6, (cloud.by_side and 1.5 or 3) / math.sqrt(#linked)), 0.5)
+  end
+  -- Shuffled, so that no side covers the others.
+  for _, spot in ipairs(sample_of(spots, #spots)) do
+    local shown_later = labelled[by_number[spot.point.pair]]
+    if not shown_later then draw_spot(canvas, spot, size, cloud.by_side) end
   end
   labels.draw_leaders(canvas, placed)
-  for _, spot in ipairs(spots) do
-    if not labelled[by_number[spot.point.pair]] then draw_spot(canvas, spot, size) end
-  end
   for _, item in ipairs(placed) do
     draw_link(canvas, item.label, 0.9, 0.9)
     for _, spot in ipairs(item.label.spots) do
-      draw_spot(canvas, spot, HIGHLIGHT * size)
+      draw_spot(canvas, spot, math.max(HIGHLIGHT * size, 2.2), cloud.by_side)
     end
   end
   labels.draw_boxes(canvas, placed)

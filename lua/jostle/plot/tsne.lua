@@ -1,78 +1,59 @@
 local Figure = require("jostle.plot.figure")
-local errors = require("jostle.errors")
+local cloud = require("jostle.plot.cloud")
 local options = require("jostle.options")
 local projection = require("jostle.plot.projection")
 local scatter = require("jostle.plot.scatter")
+local style = require("jostle.plot.style")
 
 local WHERE = "jo.plot.tsne"
-local MAX_LABELS = 100
-local PAIR = options.integer(nil, 1)
-local PAIRS = options.list(PAIR)
-local SIDE = options.one_of(nil, options.sorted_keys(scatter.SIDES))
-local POOLINGS = { claps = "CLAPS head", mean = "mean pooling" }
-
-local SPEC = options.merge(projection.TSNE_OPTIONS, Figure.OPTIONS, {
+local FRAME_SHARE = 0.88
+local SPEC = options.merge(projection.TSNE_OPTIONS, cloud.OPTIONS, {
   title = options.string("t-SNE of sentence vectors"),
-  labels = options.either(
-    options.integer(nil, 0, MAX_LABELS),
-    options.rule("a list of up to 100 pair numbers, or false", function(value)
-      return type(value) == "boolean" or PAIRS.accepts(value) and #value <= MAX_LABELS
-    end)
-  ),
 })
 
--- A copy, so that the figure does not change with its embedding. Also the set of pair numbers.
-local function read_points(embedding, count)
-  local given = options.argument(WHERE, "points", embedding.points, options.list(options.table()))
-  errors.check(#given == count, "%s: %d vectors but %d points", WHERE, count, #given)
-  local points, known = {}, {}
-  for i, point in ipairs(given) do
-    local function field(name, rule)
-      return options.argument(WHERE, ("points[%d].%s"):format(i, name), point[name], rule)
-    end
-    points[i] = {
-      pair = field("pair", PAIR),
-      side = field("side", SIDE),
-      text = field("text", options.string()),
+-- Directions on such a map mean nothing, so its long axis is laid along the frame's.
+local function turned(coordinates, frame)
+  local mean_x, mean_y, lean, skew = 0, 0, 0, 0
+  for _, xy in ipairs(coordinates) do
+    mean_x, mean_y = mean_x + xy[1] / #coordinates, mean_y + xy[2] / #coordinates
+  end
+  for _, xy in ipairs(coordinates) do
+    local x, y = xy[1] - mean_x, xy[2] - mean_y
+    lean, skew = lean + x * x - y * y, skew + 2 * x * y
+  end
+  local angle = math.atan2(skew, lean) / 2 + (frame.height > frame.width and math.pi / 2 or 0)
+  local cos, sin, xs, ys = math.cos(angle), math.sin(angle), {}, {}
+  for i, xy in ipairs(coordinates) do
+    xs[i], ys[i] = cos * xy[1] + sin * xy[2], cos * xy[2] - sin * xy[1]
+  end
+  return xs, ys
+end
+
+local function middle_and_span(values)
+  local low, high = math.huge, -math.huge
+  for _, value in ipairs(values) do
+    low, high = math.min(low, value), math.max(high, value)
+  end
+  return (low + high) / 2, math.max(high - low, 1e-30)
+end
+
+-- One scale for both axes keeps the map's shapes.
+local function spots_in(frame, coordinates)
+  local xs, ys = turned(coordinates, frame)
+  local middle_x, span_x = middle_and_span(xs)
+  local middle_y, span_y = middle_and_span(ys)
+  local scale = FRAME_SHARE * math.min(frame.width / span_x, frame.height / span_y)
+  local spots = {}
+  for i = 1, #coordinates do
+    spots[i] = {
+      x = frame.x + frame.width / 2 + scale * (xs[i] - middle_x),
+      y = frame.y + frame.height / 2 + scale * (ys[i] - middle_y),
     }
-    known[point.pair] = true
   end
-  return points, known
+  return spots
 end
 
-local function counted(count, noun)
-  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
-end
-
-local function describe(embedding, pair_count)
-  local pooling_rule = options.one_of(nil, options.sorted_keys(POOLINGS))
-  local pooling = options.value(WHERE, "pooling", embedding.pooling, pooling_rule)
-  local retrieval = options.value(WHERE, "retrieval", embedding.retrieval, options.fraction())
-  local parts = { counted(pair_count, "pair"), POOLINGS[pooling] }
-  if retrieval then parts[#parts + 1] = ("retrieval accuracy %.1f%%"):format(100 * retrieval) end
-  return table.concat(parts, " · ")
-end
-
-local function label_request(given, known)
-  if type(given) == "boolean" then return not given and 0 or nil end
-  if type(given) ~= "table" then
-    errors.check((given or 0) == 0 or next(known), "%s: bare vectors have no text to label", WHERE)
-    return given
-  end
-  local numbers, seen = {}, {}
-  for _, number in ipairs(given) do
-    errors.check(known[number], "%s: labels names pair %d, which is not there", WHERE, number)
-    if not seen[number] then numbers[#numbers + 1] = number end
-    seen[number] = true
-  end
-  return numbers
-end
-
----@class jo.TsnePlotOptions: jo.TsneOptions
----@field title? string
----@field labels? integer|integer[]|boolean how many pairs to label, or which
----@field width? number in points
----@field height? number
+---@class jo.TsnePlotOptions: jo.TsneOptions, jo.CloudOptions
 
 --- A t-SNE map of what `jo.embed` gives, or of bare vectors [n, d].
 ---
@@ -82,28 +63,15 @@ end
 ---@return jo.Figure
 local function plot_tsne(embedding, given)
   local settings = options.read(WHERE, given, SPEC)
-  local bare = type(embedding) ~= "table" or embedding.vectors == nil
-  local vectors = projection.read(WHERE, (bare and { vectors = embedding } or embedding).vectors)
-  local count = vectors.count
-  local points, known, subtitle = {}, {}, counted(count, "point")
-  if bare then
-    for i = 1, count do
-      points[i] = {}
-    end
-  else
-    points, known = read_points(embedding, count)
-    subtitle = describe(embedding, #options.sorted_keys(known))
+  local shown = cloud.read(WHERE, embedding, settings)
+  local coordinates = projection.tsne(shown.vectors, settings)
+  shown.vectors = nil
+  local panel = { subtitle = shown.subtitle, legend = scatter.legend(shown) }
+  function panel.draw(canvas, frame)
+    canvas:rectangle(frame, { stroke = style.RULE, line_width = 0.6 })
+    scatter.draw(canvas, frame, spots_in(frame, coordinates), shown)
   end
-  local request = label_request(settings.labels, known)
-  local coordinates = projection.tsne(vectors, settings)
-  local panel = {
-    subtitle = subtitle,
-    legend = scatter.legend(points),
-    draw = function(canvas, frame)
-      scatter.draw(canvas, frame, coordinates, points, request)
-    end,
-  }
-  return Figure.single(WHERE, panel, settings, { width = 520, height = 400 })
+  return Figure.single(WHERE, panel, settings, cloud.SIZE)
 end
 
 return plot_tsne
