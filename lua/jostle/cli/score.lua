@@ -40,7 +40,7 @@ local METRIC_ARGUMENTS = {
   { "--char-order N", "chrf: the longest run of characters", NUMBER },
   { "--word-order N", "chrf: the longest run of words; 2 gives chrF++", NUMBER },
   { "--whitespace", "chrf: count spaces as characters" },
-  { "--stem NAME", "rouge, meteor: porter, none, or a language" },
+  { "--stem NAME", "rouge, meteor: porter-nltk, porter, none, or a language" },
   { "--split NAME", "rougeL: a sentence ends at lines, sentences or none" },
   { "--alpha X", "meteor: the weight of recall", NUMBER },
   { "--beta X", "chrf, m2: the weight of recall; meteor: the penalty's power", NUMBER },

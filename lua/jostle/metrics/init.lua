@@ -21,7 +21,7 @@ local metrics = {}
 ---@field swap_bleu_args? boolean exchange hypotheses and references, as CLAPS's code does
 
 ---@class jo.RougeOptions
----@field stem? string "porter", "none", or a language such as "german"
+---@field stem? string "porter-nltk", "porter", "none", or a language such as "german"
 ---@field tokenize? "ascii"|"unicode"
 
 ---@class jo.RougeLOptions: jo.RougeOptions

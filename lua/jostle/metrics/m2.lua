@@ -49,7 +49,7 @@ local function compare(hypothesis, _, settings, case)
     "fields.edits is not as jo.data.m2 makes it"
   )
   local source, rows = words.at_spaces(gold.source), {}
-  matching.check_size(#hypothesis + 1, #source + 1, MAX_WORD_PAIRS)
+  matching.check_size(#hypothesis, #source, MAX_WORD_PAIRS, "words")
   for i, edits in ipairs(gold.annotators) do
     rows[i] = against_annotator(source, hypothesis, edits, settings)
   end

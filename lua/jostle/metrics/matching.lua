@@ -34,9 +34,10 @@ end
 ---@param first integer
 ---@param second integer
 ---@param limit integer
-function matching.check_size(first, second, limit)
-  local message = "aligning %d words with %d is over the limit of %d pairs of words"
-  errors.check(first * second <= limit, message, first, second, limit)
+---@param unit string
+function matching.check_size(first, second, limit, unit)
+  local message = "aligning %d %s with %d is over the limit of %d pairs"
+  errors.check(first * second <= limit, message, first, unit, second, limit)
 end
 
 --- How many n-grams of one order a list has.
@@ -68,6 +69,7 @@ end
 ---@param first string[]
 ---@param second string[]
 function matching.mark_subsequence(marked, first, second)
+  native.poll()
   local ids, partners = matching.pack { first, second }, INTEGERS(#first + 1)
   native.check(C.jo_common_subsequence(partners, ids, #first, ids + #first, #second))
   for place = 1, #first do

@@ -1,11 +1,11 @@
 --- ROUGE-1, ROUGE-2 and ROUGE-L (Lin, 2004), by the conventions of the rouge-score package.
+local log = require("jostle.log")
 local matching = require("jostle.metrics.matching")
-local native = require("jostle.native")
 local options = require("jostle.options")
 local stems = require("jostle.metrics.stems")
 local words = require("jostle.metrics.words")
 
-local MAX_WORD_PAIRS, LONGEST_UNSTEMMED = 2 ^ 28, 3
+local MAX_WORD_PAIRS, MAX_SENTENCE_PAIRS, LONGEST_UNSTEMMED = 2 ^ 28, 2 ^ 20, 3
 
 -- Chinese and Japanese have no spaces, so each of their characters counts as a word.
 local keep_letters =
@@ -32,7 +32,17 @@ local function prepare(text, settings)
       all[#all + 1] = word
     end
   end
-  return { words = all, sentences = sentences }
+  local unread = #all == 0 and keep_letters(text):find("[^ ]") ~= nil
+  return { words = all, sentences = sentences, unread = unread }
+end
+
+-- Keyed by the settings, which are new at each call of a metric.
+local warned = setmetatable({}, { __mode = "k" })
+
+local function warn_if_unread(reference, settings)
+  if not reference.unread or warned[settings] then return end
+  warned[settings] = true
+  log.warn('ROUGE reads only a-z and 0-9, and a reference has neither; set tokenize to "unicode"')
 end
 
 local function ngram_overlap(order)
@@ -48,10 +58,10 @@ end
 -- A reference's word is hit if it lies on the longest subsequence that its sentence shares with any
 -- sentence of the hypothesis, as long as the hypothesis has that word left.
 local function subsequence_overlap(hypothesis, reference)
-  matching.check_size(#hypothesis.words, #reference.words, MAX_WORD_PAIRS)
+  matching.check_size(#hypothesis.words, #reference.words, MAX_WORD_PAIRS, "words")
+  matching.check_size(#hypothesis.sentences, #reference.sentences, MAX_SENTENCE_PAIRS, "sentences")
   local hit = {}
   for _, sentence in ipairs(reference.sentences) do
-    native.poll()
     local marked = {}
     for _, other in ipairs(hypothesis.sentences) do
       matching.mark_subsequence(marked, sentence, other)
@@ -87,7 +97,8 @@ return function(kinds, split)
       split = split and options.one_of(split, { "lines", "sentences", "none" }),
     },
     prepare = prepare,
-    compare = function(hypothesis, references)
+    compare = function(hypothesis, references, settings)
+      warn_if_unread(references[1], settings)
       local row = {}
       for _, kind in ipairs(kinds) do
         local best = matching.best(references, function(reference)
