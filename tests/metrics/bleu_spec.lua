@@ -38,6 +38,46 @@ describe("bleu", function()
     assert.near(math.sqrt(60 * 25), bleu(hypotheses, references, { max_order = 2 }).score, 1e-9)
   end)
 
+  it("smooths by a floor, or by adding k above the first order", function()
+    local function precisions(given)
+      return bleu({ "a b x c y" }, { "a b c d e" }, given).precisions
+    end
+    assert.same(
+      { 60, 25, 100 * (0.2 / 3), 10 },
+      precisions { smooth = "floor", smooth_value = 0.2 }
+    )
+    assert.same({ 60, 40, 25, 100 * (1 / 3) }, precisions { smooth = "add-k" })
+  end)
+
+  it("leaves out the orders that a single sentence is too short for", function()
+    local hypotheses, references = { "a b", "a x" }, { "a b", "a b" }
+    local scores = metrics.sentences("bleu", hypotheses, references)
+    assert.equal(100, scores[1])
+    assert.near(50, scores[2], 1e-9)
+    assert.same(
+      { 0, 0 },
+      metrics.sentences("bleu", hypotheses, references, { effective_order = false })
+    )
+    assert.equal(100, bleu({ "a b" }, { "a b" }, { effective_order = true }).score)
+  end)
+
+  it("has cumulative, unsmoothed variants that cut at white space", function()
+    local hypotheses, references = { "a b c, d" }, { "a b c d" }
+    assert.near(75, metrics.bleu1(hypotheses, references).score, 1e-9)
+    assert.near(50, metrics.bleu2(hypotheses, references).score, 1e-9)
+    assert.equal(0, metrics.bleu3(hypotheses, references).score)
+    assert.matches("^BLEU%-4 0.00", tostring(metrics.bleu4(hypotheses, references)))
+  end)
+
+  it("swaps its arguments, or splits compounds, and says so", function()
+    local swapped = metrics.bleu1({ "a b" }, { "a b c d" }, { swap_bleu_args = true })
+    assert.near(50, swapped.score, 1e-9)
+    assert.matches("|args:swapped$", swapped.signature)
+    local split = metrics.bleu1({ "well-lit" }, { "well-made" }, { split_compounds = true })
+    assert.near(200 / 3, split.score, 1e-9)
+    assert.matches("|compounds:split$", split.signature)
+  end)
+
   it("gives 0, never NaN, where nothing can match", function()
     for _, pair in ipairs { { "", "a b" }, { "", "" }, { "a b", "" }, { "w x y z", "a b c d" } } do
       assert.equal(0, bleu({ pair[1] }, { pair[2] }).score)
@@ -60,6 +100,11 @@ describe("bleu", function()
     ["hypotheses[2] must be a string, not 7"] = { { "a", 7 }, { "a", "b" } },
     ["references[1] must be a string or a non-empty list"] = { { "a" }, { {} } },
     ["references[2]: UTF-8 error"] = { { "a", "b" }, { "a", "caf\233 au lait" } },
+    ["swap_bleu_args needs one reference"] = {
+      { "a" },
+      { { "a", "b" } },
+      { swap_bleu_args = true },
+    },
     ['did you mean "tokenize"'] = { { "a" }, { "a" }, { tokenise = "none" } },
   } do
     it("refuses with: " .. message, function()
