@@ -5,14 +5,16 @@ WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 $(WERROR)
 PACKAGES := jansson zlib libutf8proc libpcre2-8 pangocairo glib-2.0 libcurl
 system_headers = $(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(1) 2>/dev/null))
 
-PREPROCESS := -I. -D_GNU_SOURCE $(call system_headers,$(PACKAGES) luajit) $(CPPFLAGS)
+PREPROCESS := -I. -D_GNU_SOURCE $(call system_headers,$(PACKAGES) luajit libzmq) $(CPPFLAGS)
 COMMON := $(PREPROCESS) $(OPTIMISE) $(WARNINGS) -fPIC -fno-semantic-interposition -fopenmp -MMD -MP
 LIBRARIES = $(shell pkg-config --libs $(PACKAGES)) -lsentencepiece -lsentencepiece_train -ldnnl \
   -lstemmer -lm
 
 object_of = $(patsubst %,$(BUILD)/obj/%.o,$(1))
 HOST_SOURCES := $(wildcard core/host/*.c)
-LIBRARY_SOURCES := $(filter-out $(HOST_SOURCES),$(wildcard core/*/*.c core/*/*.cc kernels/cpu/*.c))
+NOTEBOOK_SOURCES := $(wildcard core/notebook/*.c)
+LIBRARY_SOURCES := $(filter-out $(HOST_SOURCES) $(NOTEBOOK_SOURCES), \
+  $(wildcard core/*/*.c core/*/*.cc kernels/cpu/*.c))
 PUBLIC_HEADERS := kernels/cpu/cpu.h $(filter-out core/host/% %_internal.h,$(wildcard core/*/*.h))
 OBJECTS := $(call object_of,$(LIBRARY_SOURCES))
 LIBRARY := $(BUILD)/lib/libjostle.so

@@ -6,7 +6,8 @@ TYPED_PYTHON = $(call sources_named,*.py,scripts)
 LINT_BIN := $(LINT_PREFIX)/bin
 LINT_BUILD := $(BUILD)/lint
 
-TIDY := $(addprefix tidy/,$(LIBRARY_SOURCES) $(SIMD_SOURCES) $(HOST_SOURCES) $(EMULATOR_SOURCES))
+TIDY := $(addprefix tidy/,$(LIBRARY_SOURCES) $(SIMD_SOURCES) $(HOST_SOURCES) \
+  $(NOTEBOOK_SOURCES) $(EMULATOR_SOURCES))
 LINTS := lint-format lint-lua lint-lua-types lint-python lint-warnings lint-tidy
 
 .PHONY: lint lint-tools format $(LINTS) $(TIDY)

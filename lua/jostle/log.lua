@@ -6,9 +6,18 @@ local log = {}
 local ERASE_LINE = "\r\27[K"
 local status_shown = false
 
+--- Set by a notebook, which shows the status line in its own way, and removes it when given nil.
+---@type fun(line: string?)?
+log.status_sink = nil
+
+local function draw_status(line)
+  if log.status_sink then return log.status_sink(line) end
+  io.stderr:write(line and "\r" .. line .. "\27[K" or ERASE_LINE)
+end
+
 --- Removes the status line, if there is one.
 function log.clear_status()
-  if status_shown then io.stderr:write(ERASE_LINE) end
+  if status_shown then draw_status(nil) end
   status_shown = false
 end
 
@@ -23,19 +32,18 @@ end
 ---@type fun(line: string, level: "info"|"warn")
 log.sink = to_standard_error
 
---- Whether messages reach a terminal that can redraw a line.
+--- Whether messages reach a notebook, or a terminal that can redraw a line.
 ---@return boolean
 function log.has_status_line()
-  return log.sink == to_standard_error
-    and os.getenv("TERM") ~= "dumb"
-    and terminal.is_terminal(io.stderr)
+  if log.sink ~= to_standard_error then return false end
+  return log.status_sink ~= nil or os.getenv("TERM") ~= "dumb" and terminal.is_terminal(io.stderr)
 end
 
 --- Replaces the status line with clean text that is narrower than the terminal.
 ---@param line string
 function log.status(line)
   status_shown = true
-  io.stderr:write("\r" .. line .. "\27[K")
+  draw_status(line)
 end
 
 --- One line, formatted as by `string.format`.

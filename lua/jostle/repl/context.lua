@@ -1,6 +1,5 @@
 --- Where the end of some unfinished Lua stands: within which brackets, and after which path.
-local OPENS_BLOCK = { ["function"] = true, ["do"] = true, ["if"] = true, ["repeat"] = true }
-local CLOSES = { ["end"] = true, ["until"] = true, [")"] = true, ["}"] = true, ["]"] = true }
+local tokens = require("jostle.repl.tokens")
 
 --- What has been read since a bracket or a block was opened.
 ---@class jo.Frame
@@ -16,7 +15,7 @@ local CLOSES = { ["end"] = true, ["until"] = true, [")"] = true, ["}"] = true, [
 ---@field literal? string|number
 
 local function open(parent, opener)
-  local callee = parent and not OPENS_BLOCK[opener] and parent.path or nil
+  local callee = parent and not tokens.OPENS_BLOCK[opener] and parent.path or nil
   return { parent = parent, opener = opener, callee = callee, item = 1, tokens = 0, used = {} }
 end
 
@@ -42,12 +41,12 @@ end
 
 local function read_token(frame, kind, text)
   local path, separator = frame.path, frame.separator
-  if CLOSES[text] and kind ~= "string" then return close(frame) end
+  if tokens.CLOSES[text] and kind ~= "string" then return close(frame) end
   frame.separator, frame.tokens = nil, frame.tokens + 1
   if kind == "string" or kind == "number" then
     frame.literal = kind == "number" and tonumber(text) or text
     frame.path = kind == "string" and path and extended(path, { call = true }) or nil
-  elseif OPENS_BLOCK[text] or text:find("^[({[]") then
+  elseif tokens.OPENS[text] then
     return open(frame, text)
   elseif kind == "name" then
     local is_variable = not separator and load("local " .. text)
@@ -69,42 +68,6 @@ local function read_token(frame, kind, text)
   return frame
 end
 
---- The byte that closes the string that opens at `at`.
-local function closing_quote(text, at)
-  local stops = "[\\\n" .. text:sub(at, at) .. "]"
-  local found = text:find(stops, at + 1)
-  while found and text:sub(found, found) == "\\" do
-    found = text:find(stops, found + 2)
-  end
-  return found
-end
-
-local TOKENS = {
-  { "space", "^%s+()" },
-  { "name", "^[%a_\128-\255][%w_\128-\255]*()" },
-  { "number", "^%.?%d[%w.]*()" },
-  { "sign", "^%.%.%.?()" },
-  { "sign", "^[=~<>]=()" },
-  { "sign", "^.()" },
-}
-
---- The kind of the token at `at`, and the byte after it if it has ended.
-local function token_at(text, at)
-  local dashes, level = text:match("^(%-?%-?)%[(=*)%[", at)
-  if level and dashes ~= "-" then
-    return dashes == "" and "long" or "space", text:match("%]" .. level .. "%]()", at)
-  elseif text:find("^%-%-", at) then
-    return "space", text:match("\n()", at)
-  elseif text:find("^[\"']", at) then
-    local last = closing_quote(text, at)
-    return "string", last and last + 1
-  end
-  for _, token in ipairs(TOKENS) do
-    local after = text:match(token[2], at)
-    if after then return token[1], after end
-  end
-end
-
 --- Reads all but the word or the open string that ends `text`. Nil within a comment or a number.
 ---@param text string
 ---@return jo.Frame? frame
@@ -113,7 +76,7 @@ end
 return function(text)
   local frame, at = open(), 1
   while at <= #text do
-    local kind, after = token_at(text, at)
+    local kind, after = tokens.at(text, at)
     if not after and kind == "string" then return frame, at + 1, true end
     if not after or kind == "number" and after > #text then return nil, #text + 1 end
     if kind == "name" and after > #text then break end

@@ -3,6 +3,7 @@ local colour = require("jostle.colour")
 local files = require("jostle.files")
 local readline = require("jostle.readline")
 local session = require("jostle.repl.session")
+local statements = require("jostle.repl.statements")
 local terminal = require("jostle.terminal")
 
 local input = {}
@@ -14,25 +15,10 @@ local function history_path()
   return pcall(files.make_folder, state .. "/jostle") and state .. "/jostle/history" or nil
 end
 
---- Whether `line` goes on from `text`, as a chained `:method()` goes on from a whole statement.
-local function continues(text, line)
-  local word = line:match("^%s*([%w_]+)")
-  local kind = session.classify(text)
-  if kind ~= "unfinished" and word and word ~= "and" and word ~= "or" then return false end
-  return kind == "unfinished" or session.classify(text .. "\n" .. line) ~= "invalid"
-end
-
---- A pasted block as the inputs it would have been if typed, so that a later error loses no local.
----@param text string
----@return string[]
-function input.split(text)
+local function split(text)
   local pieces = {}
-  for line in (text .. "\n"):gmatch("(.-)\r?\n") do
-    if pieces[1] and continues(pieces[#pieces], line) then
-      pieces[#pieces] = pieces[#pieces] .. "\n" .. line
-    elseif line:find("%S") then
-      pieces[#pieces + 1] = line
-    end
+  for i, statement in ipairs(statements(text)) do
+    pieces[i] = statement.text
   end
   return pieces
 end
@@ -73,7 +59,7 @@ function input.entries(state)
         return text and pieces
       end
       text = text and text .. "\n" .. line or line
-      pieces = input.split(text)
+      pieces = split(text)
     until #pieces == 0 or session.classify(pieces[#pieces]) ~= "unfinished"
     if pieces[1] then readline.remember((text:gsub("%s+$", "")), history) end
     return pieces

@@ -8,6 +8,7 @@ local session = {}
 
 ---@class jo.Session
 ---@field locals table<string, function> by name, a closure whose one upvalue is that local
+---@field blocks_ended integer counts those that ran to their end, and did not return
 local Session = {}
 Session.__index = Session
 
@@ -47,9 +48,23 @@ local function first_locals(self)
   }
 end
 
+--- Names of Lua's own that make good names for variables. As locals they can be given other values,
+--- and Jostle's code still finds the globals.
+local SHADOWED = "error load next pairs select string table type"
+
+local function shadows()
+  local closures = {}
+  for name in SHADOWED:gmatch("%S+") do
+    local form = ("local NAME = ... return function() return NAME end"):gsub("NAME", name)
+    closures[#closures + 1] = assert(load(form))(_G[name])
+  end
+  return closures
+end
+
 ---@return jo.Session
 function session.new()
-  local self = setmetatable({ locals = {} }, Session)
+  local self = setmetatable({ locals = {}, blocks_ended = 0 }, Session)
+  self:keep(shadows())
   self:keep(first_locals(self))
   return self
 end
@@ -146,6 +161,7 @@ function Session:link(body, names, chunk_name)
   if not outer then return nil, message end
   local chunk = outer(function(closures)
     self:keep(closures)
+    self.blocks_ended = self.blocks_ended + 1
   end, pass)
   for i = 1, debug.getinfo(chunk, "u").nups do
     local earlier = self.locals[debug.getupvalue(chunk, i)]
@@ -170,8 +186,9 @@ end
 --- and `??name`, the value is the help.
 ---@param text string
 ---@param name string what error messages call this input
+---@param first_line? integer its number within that input; 1 by default
 ---@return function?, string?
-function Session:compile(text, name)
+function Session:compile(text, name, first_line)
   local subject, with_source = question(text)
   -- An unset name would ask about nil, and a set one has more to say than its value.
   local bare = text:match("^%s*help%s*%(%s*([%a_][%w_.]*)%s*%)%s*$")
@@ -184,17 +201,21 @@ function Session:compile(text, name)
     end
   end
   local kind, names, chunk_name = session.classify(text), names_in(text), "=" .. name
+  local lines_before = ("\n"):rep((first_line or 1) - 1)
   local forms
   if kind == "expression" then
     -- As a tail call, the input would be missing from the stack when an error looks for its line.
-    forms = { ("return %s(%s\n)"):format(PASS, text), "return " .. text }
+    -- An error in the last operation is put on the line of the closing bracket.
+    local ending = text:match("^.*\n(.*)") or text
+    local bracket = ending:find("--", 1, true) and "\n)" or ")"
+    forms = { ("return %s(%s%s"):format(PASS, text, bracket), "return " .. text }
   elseif kind == "block" then
     forms = { text .. keeping(names), text }
   else
-    return nil, syntax_error(text, chunk_name)
+    return nil, syntax_error(lines_before .. text, chunk_name)
   end
   -- The first form fails for an expression that ends in a semicolon, or a block that returns.
-  return self:link(load(forms[1]) and forms[1] or forms[2], names, chunk_name)
+  return self:link(lines_before .. (load(forms[1]) and forms[1] or forms[2]), names, chunk_name)
 end
 
 return session

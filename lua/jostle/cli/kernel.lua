@@ -1,0 +1,48 @@
+--- `jostle kernel`: registers Jostle with Jupyter, which then starts it to serve a notebook.
+local arguments = require("jostle.cli.arguments")
+local failure = require("jostle.cli.failure")
+local files = require("jostle.files")
+local options = require("jostle.options")
+
+local HELP = [[
+Usage: jostle kernel install [options]   register this program with Jupyter; see its --help
+       jostle kernel serve FILE          serve on a connection file, as Jupyter asks it to]]
+
+local NAME = options.rule("letters, digits, dots, dashes and underscores", function(value)
+  return type(value) == "string" and value:find("^%w[%w._-]*$")
+end, "jostle")
+
+local INSTALL = {
+  { "--user", "for you alone, which is the default" },
+  { "--prefix FOLDER", "for the environment in FOLDER, such as $CONDA_PREFIX", files.PATH },
+  { "--name NAME", "by which notebooks ask for the kernel", NAME },
+  { "--display-name TEXT", "in Jupyter's menus", options.string("Jostle") },
+}
+
+local ACTIONS = {}
+
+function ACTIONS.install(words)
+  local given = arguments.read("kernel install", "Registers Jostle with Jupyter.", INSTALL, words)
+  arguments.exclusive(given, "user", "prefix")
+  local folder = require("jostle.notebook.install")(given)
+  print(("Registered the kernel %s in %s"):format(given.name:lower(), folder))
+end
+
+function ACTIONS.serve(words)
+  -- `jupyter run` adds its own arguments, which are not meant for this program.
+  local list = { { "FILE", "the connection file that Jupyter wrote" } }
+  local given = arguments.read("kernel serve", "Serves a notebook.", list, { words[1] })
+  require("jostle.notebook").serve(given.file)
+end
+
+---@param words string[]
+return function(words)
+  local action = words[1]
+  if action == "--help" or action == "-h" then return print(HELP) end
+  if not action then failure.usage("kernel needs install or serve; see jostle kernel --help") end
+  if not ACTIONS[action] then
+    local suggestion = options.suggest(action, options.sorted_keys(ACTIONS))
+    failure.usage('kernel has no action "%s"; %s', action, suggestion)
+  end
+  ACTIONS[action] { unpack(words, 2) }
+end

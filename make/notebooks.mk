@@ -1,0 +1,14 @@
+# The Jupyter kernel's sockets, and the notebooks.
+
+# A plug-in, so that only a kernel waits for ZeroMQ and its libraries to load.
+NOTEBOOK_PLUGIN := $(BUILD)/lib/libjostle_notebook.so
+NOTEBOOK_OBJECTS := $(call object_of,$(NOTEBOOK_SOURCES))
+
+all: $(NOTEBOOK_PLUGIN)
+
+$(NOTEBOOK_PLUGIN): $(NOTEBOOK_OBJECTS) | $(LIBRARY)
+	@echo "  LD  $@"
+	@$(CC) -shared $(OPTIMISE) $(LDFLAGS) $^ -L$(BUILD)/lib -ljostle -Wl,-rpath,'$$ORIGIN' \
+	  $(shell pkg-config --libs libzmq jansson glib-2.0) -o $@
+
+-include $(NOTEBOOK_OBJECTS:.o=.d)
