@@ -1,4 +1,4 @@
---- Files and folders. Whatever is written here appears whole or not at all.
+--- Files and folders. Whatever is written here, except by `append`, appears whole or not at all.
 local errors = require("jostle.errors")
 local ffi = require("ffi")
 local lfs = require("lfs")
@@ -81,6 +81,31 @@ end
 function files.write(path, text)
   options.argument("files.write", "text", text, options.string())
   native.check(C.jo_file_write(checked("write", path), text, #text))
+end
+
+--- Writes a line for each text. A line break inside one becomes a space, so that they stay in step.
+---
+---     files.write_lines("outputs.txt", outputs)
+---@param path string
+---@param texts string[]
+function files.write_lines(path, texts)
+  local lines = {}
+  for i, text in ipairs(texts) do
+    lines[i] = text:gsub("[\r\n]+", " ") .. "\n"
+  end
+  files.write(path, table.concat(lines))
+end
+
+--- Adds to the end of a file, as a log does: a kill may leave a part of `text`.
+---@param path string
+---@param text string
+function files.append(path, text)
+  local file, problem = io.open(checked("append", path), "ab")
+  if not file then return fail("write", path, problem) end
+  local _, write_problem = file:write(text)
+  local _, close_problem = file:close()
+  problem = write_problem or close_problem
+  if problem then fail("write", path, problem) end
 end
 
 --- The names in a folder, sorted.

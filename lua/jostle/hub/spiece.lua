@@ -1,7 +1,7 @@
 --- A SentencePiece model as a Lua table, to which transformers' added tokens can be given.
 local errors = require("jostle.errors")
 local native = require("jostle.native")
-local protobuf = require("jostle.hub.protobuf")
+local protobuf = require("jostle.protobuf")
 
 local field = protobuf.field
 local spiece = { NORMAL = 1, UNKNOWN = 2, CONTROL = 3, USER_DEFINED = 4, BYTE = 6 }

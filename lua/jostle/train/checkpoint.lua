@@ -19,17 +19,23 @@ local FILES = options.merge(folder.FILES, {
   ["history.jsonl"] = true,
 })
 local NOT_FINITE = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
-local MOST_DIFFERENCES_SHOWN = 4
+
+--- A row of the history as a line of JSON.
+---@param row table<string, number>
+---@return string
+function checkpoint.history_line(row)
+  local plain = options.merge(row)
+  for key, value in pairs(row) do
+    -- JSON has no such numbers.
+    if type(value) == "number" and value - value ~= 0 then plain[key] = tostring(value) end
+  end
+  return json.encode(plain) .. "\n"
+end
 
 local function history_text(history)
   local lines = {}
   for i, row in ipairs(history) do
-    local plain = options.merge(row)
-    for key, value in pairs(row) do
-      -- JSON has no such numbers.
-      if type(value) == "number" and value - value ~= 0 then plain[key] = tostring(value) end
-    end
-    lines[i] = json.encode(plain) .. "\n"
+    lines[i] = checkpoint.history_line(row)
   end
   return table.concat(lines)
 end
@@ -133,6 +139,14 @@ local function read_state(path)
   return state
 end
 
+--- How far the folder's run has come, and with which settings; nil if it has no checkpoint.
+---@param dir string
+---@return table?
+function checkpoint.state(dir)
+  local path = dir .. "/checkpoint"
+  return files.exists(path) and read_state(path .. "/state.json") or nil
+end
+
 local function read_group(file, group, device)
   local members = {}
   for _, name in ipairs(file:names()) do
@@ -199,12 +213,6 @@ local function is_other_model(changed)
   return false
 end
 
-local function summarise(phrases)
-  local shown = table.concat(phrases, "; ", 1, math.min(#phrases, MOST_DIFFERENCES_SHOWN))
-  local more = #phrases - MOST_DIFFERENCES_SHOWN
-  return more > 0 and ("%s; and %d more"):format(shown, more) or shown
-end
-
 ---@class jo.StoredRun
 ---@field state table
 ---@field changed table<string, boolean> the settings that differ
@@ -214,20 +222,19 @@ end
 ---@param run jo.Run
 ---@return jo.StoredRun?
 function checkpoint.examine(run)
-  local path, on_change = run.dir .. "/checkpoint", run.settings.on_change
-  if not files.exists(path) then return nil end
-  local state = read_state(path .. "/state.json")
+  local state, on_change = checkpoint.state(run.dir), run.settings.on_change
+  if not state then return nil end
   local phrases, changed = settings.differences(state.settings, settings.describe(run.settings))
   if #phrases > 0 and on_change == "restart" then
-    log.warn("starting %s again, because %s", run.dir, summarise(phrases))
+    log.warn("starting %s again, because %s", run.dir, settings.summarise(phrases))
     return nil
   elseif #phrases > 0 and (on_change == "refuse" or is_other_model(changed)) then
     local choices = is_other_model(changed) and '"restart"' or '"continue" or "restart"'
     local message =
       "%s holds a run with other settings: %s. Choose another dir, or set on_change = %s"
-    errors.raise(message, run.dir, summarise(phrases), choices)
+    errors.raise(message, run.dir, settings.summarise(phrases), choices)
   end
-  return { state = state, changed = changed, summary = summarise(phrases) }
+  return { state = state, changed = changed, summary = settings.summarise(phrases) }
 end
 
 --- Takes up the stored run: weights, optimiser, data position, best-so-far and history.

@@ -184,6 +184,7 @@ function loop.train(run)
   while not finished(run) do
     native.poll()
     local row = take_update(run, planned)
+    if run.journal then scopes.within("(checkpoints)", run.journal.advance, run.journal) end
     if run.position.validation_due then validate(run, precision) end
     if save_is_due(run) then loop.save(run) end
     if not row.skipped then smoothed = 0.9 * (smoothed or row.loss) + 0.1 * row.loss end

@@ -10,7 +10,8 @@ local tensor = require("jostle.tensor")
 local recipe = {}
 
 local DEEPEST = 32
-local COLUMNS = "step epoch loss lr grad_norm tokens skipped perturbed target_perturbed valid_loss"
+local COLUMNS = "step epoch loss lr grad_norm tokens skipped perturbed target_perturbed valid_loss "
+  .. "wall_time"
 
 local function flatten(nested, flat, depth)
   if ingredient.is(nested) then return table.insert(flat, nested) end

@@ -40,6 +40,7 @@ local stint = require("jostle.train.stint")
 ---@field unsaved boolean
 ---@field folder_identity? string of the checkpoint that it last saw
 ---@field next_save number
+---@field journal? jo.Journal of the latest stint
 ---@field warned? table<string, boolean> the ingredients that have given their warning
 local Run = {}
 

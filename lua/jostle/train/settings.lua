@@ -80,6 +80,23 @@ settings.RULES = {
   on_change = options.one_of("refuse", { "refuse", "continue", "restart" }),
 }
 
+local RIVALS = { { "steps", "epochs" }, { "batch_tokens", "batch_sentences" } }
+
+--- Options of `jo.train` over others. A length or a batch size replaces one in the other unit.
+---@param usual table
+---@param given table
+---@return table
+function settings.override(usual, given)
+  local merged = options.merge(usual, given)
+  for _, names in ipairs(RIVALS) do
+    local first, second = unpack(names)
+    if given[first] or given[second] then
+      merged[first], merged[second] = given[first], given[second]
+    end
+  end
+  return merged
+end
+
 local function check_together(s)
   errors.check(s.data:size() > 0, "jo.train: the data is empty")
   errors.check(s.epochs or s.steps, "jo.train: say how long to train, with epochs or steps")
@@ -196,6 +213,17 @@ function settings.differences(stored, current)
     end
   end
   return phrases, keys
+end
+
+local MOST_DIFFERENCES_SHOWN = 4
+
+--- The first few of those phrases, as one.
+---@param phrases string[]
+---@return string
+function settings.summarise(phrases)
+  local shown = table.concat(phrases, "; ", 1, math.min(#phrases, MOST_DIFFERENCES_SHOWN))
+  local more = #phrases - MOST_DIFFERENCES_SHOWN
+  return more > 0 and ("%s; and %d more"):format(shown, more) or shown
 end
 
 return settings

@@ -3,6 +3,7 @@
 local checkpoint = require("jostle.train.checkpoint")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
+local journal = require("jostle.train.journal")
 local keeper = require("jostle.train.keeper")
 local log = require("jostle.log")
 local loop = require("jostle.train.loop")
@@ -37,6 +38,7 @@ local function wind_up(run, completed, problem)
   log.clear_status()
   require("jostle").last_run = run
   local saved, save_problem = pcall(loop.save, run)
+  if run.journal then run.journal:close() end
   if completed then
     hand_kept_weights_to_model(run)
     if not saved then error(save_problem, 0) end
@@ -88,6 +90,7 @@ local function train_locked(run, prepare)
   swap_changes(run, 1, #run.changes, 1)
   model.recipe = recipe.describe(run.settings.recipe)
   clear_gradients(run)
+  run.journal = journal.new(run)
   local completed, problem = pcall(loop.train, run)
   native.uninterrupted(function()
     random.ambient, model.precision = ambient, precision

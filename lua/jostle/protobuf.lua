@@ -1,11 +1,11 @@
---- As much of Protocol Buffers as a SentencePiece model needs.
+--- As much of Protocol Buffers as SentencePiece's models and TensorBoard's events need.
 local ffi = require("ffi")
 
 local protobuf = {}
 
 local VARINT, FIXED64, SIZED, FIXED32 = 0, 1, 2, 5
 local LONGEST_VARINT = 10
-local float = ffi.new("float[1]")
+local float, double = ffi.new("float[1]"), ffi.new("double[1]")
 
 local function varint(value)
   if value < 128 then return string.char(value) end
@@ -27,6 +27,14 @@ end
 function protobuf.float_field(number, value)
   float[0] = value
   return varint(8 * number + FIXED32) .. ffi.string(float, 4)
+end
+
+---@param number integer
+---@param value number
+---@return string
+function protobuf.double_field(number, value)
+  double[0] = value
+  return varint(8 * number + FIXED64) .. ffi.string(double, 8)
 end
 
 local function read_varint(message, at)
