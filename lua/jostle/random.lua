@@ -212,6 +212,20 @@ function random.seed(seed)
   random.ambient, random.last_seed = random.new(seed), seed
 end
 
+local function swap_ambient(state)
+  local previous = { random.ambient, random.last_seed }
+  random.ambient, random.last_seed = unpack(state)
+  return previous
+end
+
+--- Runs work that calls `jo.seed`, and leaves the caller's stream and seed as they were.
+---@param work function
+---@param ... any
+---@return any ...
+function random.apart(work, ...)
+  return errors.with_setting(swap_ambient, { random.new(1), 1 }, work, ...)
+end
+
 --- Standard normal values.
 ---@type jo.Shaped
 function random.randn(...)

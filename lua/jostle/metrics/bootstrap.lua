@@ -43,6 +43,37 @@ local function rescorer(result)
     end
 end
 
+--- Several results, such as those of a model's seeds, as one whose score is their mean.
+local function mean_of(results)
+  local first, rescorers, sum = results[1], {}, 0
+  local count = rescorer(first)
+  for i, result in ipairs(results) do
+    local size, rescore = rescorer(result)
+    local alike = size == count and result.metric == first.metric
+    errors.check(
+      alike and result.signature == first.signature,
+      "%s: a list's results differ in kind",
+      WHERE
+    )
+    rescorers[i], sum = rescore, sum + result.score
+  end
+  local mean = { metric = first.metric, signature = first.signature, size = count }
+  mean.score = sum / #results
+  function mean.rescore(positions)
+    local total = 0
+    for _, rescore in ipairs(rescorers) do
+      total = total + rescore(positions)
+    end
+    return total / #rescorers
+  end
+  return mean
+end
+
+local function read_system(which, given)
+  if options.list(RESULT).accepts(given) and given[1] then return mean_of(given) end
+  return options.argument(WHERE, which, given, RESULT)
+end
+
 local function p_value(differences, observed)
   if observed == 0 then return 1 end
   local mean, beyond = 0, 0
@@ -61,13 +92,13 @@ local function central_interval(differences)
   return { differences[outside + 1], differences[#differences - outside] }
 end
 
----@param first jo.Score
----@param second jo.Score
+---@param first jo.Score|jo.Score[]
+---@param second jo.Score|jo.Score[]
 ---@param given? { samples?: integer, seed?: integer }
 ---@return jo.Comparison
 return function(first, second, given)
-  options.argument(WHERE, "the first argument", first, RESULT)
-  options.argument(WHERE, "the second argument", second, RESULT)
+  first, second =
+    read_system("the first argument", first), read_system("the second argument", second)
   local settings = options.read(WHERE, given, SPEC)
   local count, score_first = rescorer(first)
   local other_count, score_second = rescorer(second)

@@ -248,12 +248,13 @@ function metrics.sentences(name, hypotheses, references, given)
   return scoring.sentences(known("jo.metrics.sentences", name), hypotheses, references, given)
 end
 
---- The paired bootstrap of two systems' results, for one metric on the same sentences.
+--- The paired bootstrap of two systems' results, for one metric on the same sentences. A list of
+--- results, such as one for each seed, stands for their mean.
 ---
 ---     local ours, theirs = jo.metrics.bleu(outputs, valid), jo.metrics.bleu(baseline, valid)
 ---     print(jo.metrics.bootstrap(ours, theirs).p)
----@param first jo.Score
----@param second jo.Score
+---@param first jo.Score|jo.Score[]
+---@param second jo.Score|jo.Score[]
 ---@param given? { samples?: integer, seed?: integer } 1,000 and 1 unless given
 ---@return jo.Comparison
 function metrics.bootstrap(first, second, given)

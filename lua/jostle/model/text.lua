@@ -172,3 +172,5 @@ function Model:score(sources, targets, given)
   bar:finish()
   return scores
 end
+
+return { GENERATE = GENERATE }

@@ -3,6 +3,7 @@ local files = require("jostle.files")
 local jo = require("jostle")
 local options = require("jostle.options")
 local parts = require("jostle.tasks.parts")
+local train_settings = require("jostle.train.settings")
 
 local tasks = {}
 
@@ -84,20 +85,6 @@ local function model_maker(usual, given, task)
   end
 end
 
--- Giving one of these replaces the preset's other.
-local RIVALS = { { "steps", "epochs" }, { "batch_tokens", "batch_sentences" } }
-
-local function training_options(usual, given)
-  local training = options.merge(usual, given)
-  for _, names in ipairs(RIVALS) do
-    local first, second = unpack(names)
-    if given[first] or given[second] then
-      training[first], training[second] = given[first], given[second]
-    end
-  end
-  return training
-end
-
 local LOAD = options.merge(parts.RULES, {
   model = options.either(files.PATH, options.table()),
   training = options.table {},
@@ -127,7 +114,7 @@ function tasks.load(name, given)
   end
   task.train, task.valid, task.test = parts.read(definition, preset, settings)
   task.model = model_maker(preset.model, settings.model, task)
-  task.training = training_options(preset.training, settings.training)
+  task.training = train_settings.override(preset.training, settings.training)
   if definition.finish then definition.finish(task, preset, settings) end
   task.training.data, task.training.valid = task.train, task.valid
   return task

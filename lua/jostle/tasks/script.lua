@@ -89,14 +89,6 @@ local function train(task, given, dir)
   return model
 end
 
-local function save_lines(path, texts)
-  local lines = {}
-  for i, text in ipairs(texts) do
-    lines[i] = text:gsub("[\r\n]+", " ") .. "\n"
-  end
-  files.write(path, table.concat(lines))
-end
-
 local function show_decodes(test, outputs)
   for i = 1, math.min(SHOWN_PAIRS, test:size()) do
     local pair = test:get(i)
@@ -126,9 +118,9 @@ return function(name, description, words)
   local dir = given.dir or ("runs/%s-%s-%s-%d"):format(name, task.preset, given.recipe, given.seed)
   local decode = options.merge(task.decode, { beam = given.beam })
   local outputs = train(task, given, dir):generate(task.test, decode)
-  save_lines(dir .. "/sources.txt", task.test:sources())
-  save_lines(dir .. "/references.txt", task.test:targets())
-  save_lines(dir .. "/outputs.txt", outputs)
+  files.write_lines(dir .. "/sources.txt", task.test:sources())
+  files.write_lines(dir .. "/references.txt", task.test:targets())
+  files.write_lines(dir .. "/outputs.txt", outputs)
   show_decodes(task.test, outputs)
 
   local scores = report(task, given.recipe, outputs)

@@ -1,0 +1,118 @@
+--- `jo.experiment`: every variant with every seed, trained, decoded and scored.
+local errors = require("jostle.errors")
+local evaluation = require("jostle.experiment.evaluation")
+local files = require("jostle.files")
+local log = require("jostle.log")
+local measures = require("jostle.experiment.measures")
+local native = require("jostle.native")
+local new_results = require("jostle.experiment.results")
+local random = require("jostle.random")
+local read_settings = require("jostle.experiment.settings")
+local training = require("jostle.experiment.training")
+
+--- One variant with one seed.
+---@class jo.ExperimentRun
+---@field variant string
+---@field seed integer
+---@field dir string
+---@field scores table<string, table<string, number>> by condition, such as "clean", and metric
+---@field results table<string, table<string, jo.Score>> the same as the metrics gave them
+---@field resamples table<string, boolean> the metrics that the bootstrap tests
+---@field trained? jo.Trained
+---@field decoded? boolean
+
+---@class jo.RunFailure
+---@field variant string
+---@field seed integer
+---@field stage "training"|"decoding"|"scoring"
+---@field message string
+
+--- Does one stage of a run. Any error but Ctrl-C is noted, and ends that stage alone.
+local function attempt(failures, run, stage, work, ...)
+  local ok, problem = pcall(work, ...)
+  if ok then return true end
+  if errors.is_interrupt(problem) then error(problem, 0) end
+  local message = tostring(problem)
+  table.insert(
+    failures,
+    { variant = run.variant, seed = run.seed, stage = stage, message = message }
+  )
+  log.warn("%s, seed %d, failed in %s: %s", run.variant, run.seed, stage, message)
+  return false
+end
+
+local function score(run, measure, s)
+  local found = {}
+  for _, condition in ipairs(s.conditions) do
+    local outputs = evaluation.outputs(run, condition.name)
+    found[condition.name], run.resamples[measure.name] = measures.apply(measure, outputs, s.test)
+  end
+  for name, result in pairs(found) do
+    run.results[name][measure.name], run.scores[name][measure.name] = result, result.score
+  end
+end
+
+local function new_run(s, variant, seed)
+  local dir = ("%s/%s/seed-%d"):format(s.dir, variant.folder, seed)
+  local run = { variant = variant.name, seed = seed, dir = dir, scores = {}, results = {} }
+  run.resamples = {}
+  for _, condition in ipairs(s.conditions) do
+    run.scores[condition.name], run.results[condition.name] = {}, {}
+  end
+  return run
+end
+
+local function carry_out(run, parent, s, failures)
+  local variant, lock = s.named[run.variant], nil
+  local function train()
+    errors.check(not parent or parent.trained, "it starts from %s, which failed", variant.from)
+    files.make_folder(run.dir)
+    lock = files.lock(run.dir .. "/experiment.lock")
+    errors.check(lock, "another experiment is using %s", run.dir)
+    run.trained = training(run, variant, parent and parent.trained, s.train)
+  end
+  local ended, problem = pcall(function()
+    run.decoded = attempt(failures, run, "training", train)
+      and attempt(failures, run, "decoding", evaluation.complete, run, variant, run.trained, s)
+    for _, measure in ipairs(run.decoded and s.metrics or {}) do
+      attempt(failures, run, "scoring", score, run, measure, s)
+    end
+  end)
+  if lock then lock.release() end
+  if not ended then error(problem, 0) end
+end
+
+--- Seed by seed, so that an experiment cut short has every variant as often as it can.
+local function carry_out_all(s)
+  local runs, failures = {}, {}
+  for _, seed in ipairs(s.seeds) do
+    local of_seed = {}
+    for _, variant in ipairs(s.variants) do
+      native.poll()
+      local run = new_run(s, variant, seed)
+      runs[#runs + 1], of_seed[variant.name] = run, run
+      carry_out(run, of_seed[variant.from], s, failures)
+      native.collect()
+    end
+  end
+  return new_results(s, runs, failures)
+end
+
+--- Trains each variant with each seed, decodes the test set, and compares the scores. The same
+--- call again does only what is missing. A run that fails is listed in `results.failures`, and
+--- the others go on.
+---
+---     local results = jo.experiment {
+---       dir = "runs/ablation", seeds = { 1, 2, 3 }, test = valid,
+---       model = function() return jo.models.transformer { tokenizer = tokenizer } end,
+---       train = { data = train, epochs = 10 },
+---       variants = { { name = "mle" }, { name = "bliss", recipe = { jo.loss.nll {}, jo.bliss {} } } },
+---     }
+---     print(results:table())
+---@param given jo.ExperimentOptions
+---@return jo.Results
+return function(given)
+  local s = read_settings(given)
+  files.make_folder(s.dir)
+  return random.apart(carry_out_all, s)
+end

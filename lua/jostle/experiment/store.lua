@@ -1,0 +1,63 @@
+--- What an experiment keeps on disk to know which work is done.
+local files = require("jostle.files")
+local folder = require("jostle.model.folder")
+local json = require("jostle.json")
+local native = require("jostle.native")
+local options = require("jostle.options")
+
+local store = {}
+
+local FORMAT, VERSION = "jostle-experiment", 1
+
+--- A variant's name as one folder's: "%" and two digits stand for any byte that is not plain.
+---@param name string
+---@return string
+function store.folder_name(name)
+  local function code(character)
+    return ("%%%02X"):format(character:byte())
+  end
+  return (name:gsub("[^%w_.=+-]", code):gsub("^[.-]", code))
+end
+
+--- What tells a text, or any value that JSON holds, from others.
+---@param value any
+---@return string
+function store.hash(value)
+  local text = type(value) == "string" and value or json.encode(value)
+  return bit.tohex(native.C.jo_bytes_hash(0, text, #text))
+end
+
+--- A record's fields; none if there is no such file.
+---@param path string
+---@return table<string, any>
+function store.read(path)
+  if not files.exists(path) then return {} end
+  local record = json.read(path)
+  folder.check_version(path, record, FORMAT, VERSION)
+  return record
+end
+
+---@param path string
+---@param fields table<string, any>
+function store.write(path, fields)
+  json.write(path, options.merge(fields, { format = FORMAT, version = VERSION }))
+end
+
+--- Calls `make(path)`, unless the file there was made from the same inputs and is unchanged. The
+--- record is beside it, as a JSON file of the same name.
+---@param path string
+---@param inputs table<string, any>
+---@param make fun(path: string)
+function store.cache(path, inputs, make)
+  local record_path = path:gsub("%.%w+$", ".json")
+  local record = store.read(record_path)
+  local asked_before = record.inputs and store.hash(record.inputs) == store.hash(inputs)
+  if asked_before and files.exists(path) and record.hash == store.hash(files.read(path)) then
+    return
+  end
+  files.make_folder(path:match("^.*/"))
+  make(path)
+  store.write(record_path, { inputs = inputs, hash = store.hash(files.read(path)) })
+end
+
+return store

@@ -1,0 +1,235 @@
+-- What an experiment trains and decodes, what it finds done, and what it survives.
+local experiment = require("tests.support.experiment")
+local files = require("jostle.files")
+local jo = require("jostle")
+local json = require("jostle.json")
+local mistake = require("tests.support.mistakes")
+local native = require("jostle.native")
+local toy = require("tests.support.toy")
+
+local check, run, TEST = experiment.in_folder(it), experiment.run, experiment.TEST
+local nll = jo.loss.nll()
+
+local function hook(work)
+  return jo.ingredient {
+    name = "hook",
+    perturb = function(_, _, step)
+      work(step)
+    end,
+  }
+end
+
+local function weights(results, name, seed)
+  return toy.weights(results:model(name, seed))
+end
+
+describe("an experiment's runs", function()
+  check("are those that jo.seed, the model function and jo.train give", function(dir)
+    local recipe = { nll, jo.bliss { alpha = 0.5 } }
+    local variants = { { name = "mle" }, { name = "bliss", recipe = recipe } }
+    jo.seed(9)
+    local results = run(dir, { seeds = { 1, 7 }, variants = variants })
+    local drawn_after = jo.randn(2):totable()
+    jo.seed(9)
+    assert.same(jo.randn(2):totable(), drawn_after)
+
+    local alone =
+      jo.train(experiment.train { model = toy.model(nil, 7), recipe = recipe, seed = 7 })
+    assert.same(toy.weights(alone.model), weights(results, "bliss", 7))
+    assert.same(alone.history, results:history("bliss", 7))
+    local outputs = alone.model:generate(TEST, { max_length = 4 })
+    assert.same(outputs, results:outputs("bliss", 7))
+    assert.equal(
+      table.concat(outputs, "\n") .. "\n",
+      files.read(dir .. "/bliss/seed-7/decodes/clean.txt")
+    )
+    assert.same({ 2, 4, 0 }, { #results.rows, #results.runs, #results.failures })
+  end)
+
+  check("cache training and decoding apart", function(dir)
+    local function work(overrides)
+      return (select(2, run(dir, overrides)))
+    end
+    local function replace(...)
+      return { noise = { kinds = { "replace" }, rates = { ... } } }
+    end
+    local clean = "decoding mle, seed 1: clean"
+    assert.same({ "training mle, seed 1", clean }, work())
+    assert.same({}, work { metrics = { "chrf" } })
+    assert.same({ "decoding mle, seed 1: replace-0.5" }, work(replace(0.5)))
+    assert.same({ "decoding mle, seed 1: replace-0.25" }, work(replace(0.5, 0.25)))
+    assert.same({ clean }, work { decode = { max_length = 3 } })
+    assert.same({ clean }, work { decode = { max_length = 3 }, test = TEST:take(7) })
+    assert.same({ clean }, work())
+    files.write(dir .. "/mle/seed-1/decodes/clean.txt", "edited\n")
+    assert.same({ clean }, work())
+    assert.same({ "training mle, seed 1", clean }, work { train = experiment.train { steps = 3 } })
+  end)
+
+  check("stop at Ctrl-C, and resume to the same weights", function(dir)
+    local pressed, updates = false, {}
+    local presser = hook(function(step)
+      updates[#updates + 1] = step.update
+      if step.update == 2 and not pressed then
+        pressed = true
+        native.C.jo_interrupt_request()
+        native.poll()
+      end
+    end)
+    local variants = { { name = "first", recipe = { nll, presser } }, { name = "second" } }
+    mistake("interrupted$", jo.experiment, experiment.options(dir, { variants = variants }))
+    assert.is_false(files.exists(dir .. "/second"))
+    local results = run(dir, { variants = variants })
+    assert.same({ 1, 2, 2 }, updates)
+    assert.same(weights(results, "second"), weights(results, "first"))
+  end)
+
+  check("go on past a failure, which is listed and tried again next time", function(dir)
+    local broken = true
+    local breaker = hook(function()
+      assert(not broken, "out of luck")
+    end)
+    local variants = {
+      { name = "mle" },
+      { name = "flaky", recipe = { nll, breaker } },
+      { name = "child", from = "flaky" },
+      experiment.scripted("short", function()
+        return broken and { "one" } or TEST:targets()
+      end),
+    }
+    local metrics = {
+      "bleu",
+      picky = function()
+        return assert(not broken, "no score") and 1
+      end,
+    }
+    local results, found = run(dir, { variants = variants, metrics = metrics }), {}
+    for i, failure in ipairs(results.failures) do
+      found[i] = { failure.variant, failure.seed, failure.stage, failure.message:match("[^:]*$") }
+    end
+    assert.same({
+      { "mle", 1, "scoring", " no score" },
+      { "flaky", 1, "training", " out of luck" },
+      { "child", 1, "training", " it starts from flaky, which failed" },
+      { "short", 1, "decoding", " decode gave 1 outputs for 8 sources" },
+    }, found)
+    assert.is_number(results.rows[1].bleu.mean)
+    assert.same({ variant = "flaky", title = "flaky", seeds = 0 }, results.rows[2])
+    assert.matches(
+      "left out: mle, seed 1 (scoring); flaky, seed 1 (training)",
+      tostring(results),
+      1,
+      true
+    )
+    mistake('"flaky" failed with seed 1', results.model, results, "flaky")
+
+    broken = false
+    local again, work = run(dir, { variants = variants, metrics = metrics })
+    assert.same({ {}, "training flaky, seed 1" }, { again.failures, work[1] })
+  end)
+
+  check("may decode with another variant's model, or train on from it", function(dir)
+    local variants = {
+      { name = "mle" },
+      { name = "cold", from = "mle", decode = { beam = 2, temperature = 0.7 } },
+      { name = "more", from = "mle", train = { epochs = 1 } },
+    }
+    local results = run(dir, { variants = variants })
+    local model, decode = results:model("mle"), { beam = 2, temperature = 0.7, max_length = 4 }
+    assert.same(model:generate(TEST, decode), results:outputs("cold"))
+    assert.is_false(files.exists(dir .. "/cold/seed-1/checkpoint"))
+    jo.train(experiment.train { model = model, steps = 4, seed = 1 })
+    assert.same(toy.weights(model), weights(results, "more"))
+
+    local _, work, said = run(dir, { variants = variants, train = experiment.train { steps = 3 } })
+    assert.equal(5, #work)
+    assert.matches(
+      "more/seed-1 again, because the model that it starts from has changed",
+      said,
+      1,
+      true
+    )
+  end)
+
+  check("make augmented data only when they train", function(dir)
+    local seeds, more = {}, toy.corpus(8, 3)
+    local function augment(data, seed)
+      seeds[#seeds + 1] = data:size() == 16 and seed
+      return more
+    end
+    local variants =
+      { { name = "made", augment = augment }, { name = "given", train = { data = more } } }
+    run(dir, { variants = variants, seeds = { 4 } })
+    local results = run(dir, { variants = variants, seeds = { 4 } })
+    assert.same({ 4 }, seeds)
+    assert.same(weights(results, "given"), weights(results, "made"))
+  end)
+
+  local function linear(steps)
+    local optimizer = jo.optim.adam { lr = jo.schedule.linear { peak = 3e-3 } }
+    return { steps = steps, optimizer = optimizer }
+  end
+  local function other_weights()
+    return toy.model(nil, 99)
+  end
+  for cause, case in pairs {
+    ["clip was unset and is now 1"] = { after = { clip = 1 } },
+    ["it has had 2 updates, more than"] = { after = { steps = 1 } },
+    ["planned for another length"] = { before = linear(2), after = linear(3) },
+    ["it started from other weights"] = { model = other_weights },
+  } do
+    check("refuse to pass for another run, unless restarted: " .. cause, function(dir)
+      run(dir, { train = experiment.train(case.before) })
+      local changed = { train = experiment.train(case.after), model = case.model }
+      assert.matches(cause, run(dir, changed).failures[1].message, 1, true)
+      assert.same({}, (select(2, run(dir, { train = experiment.train(case.before) }))))
+      changed.train.on_change = "restart"
+      assert.same(weights(run(dir .. "/new", changed), "mle"), weights(run(dir, changed), "mle"))
+    end)
+  end
+
+  check("never share a model, or a folder with another experiment", function(dir)
+    local model = toy.model()
+    local function same_model()
+      return model
+    end
+    local failures = run(dir, { seeds = { 1, 2 }, model = same_model }).failures
+    assert.matches("must make a new model at each call", failures[1].message)
+    local lock = files.lock(dir .. "/mle/seed-1/experiment.lock")
+    assert.matches("another experiment is using", run(dir).failures[1].message)
+    lock.release()
+  end)
+
+  check("keep any name within the folder, and refuse a later format", function(dir)
+    local variants = { { name = "../a b" }, { name = "..", from = "../a b" } }
+    run(dir, { variants = variants })
+    assert.same({ "%2E.", "%2E.%2Fa%20b" }, files.list(dir))
+    local path = dir .. "/%2E.%2Fa%20b/seed-1/run.json"
+    json.write(path, jo.options.merge(json.read(path), { version = 2 }))
+    assert.matches("version 2.*upgrade", run(dir, { variants = variants }).failures[1].message)
+  end)
+end)
+
+describe("a mistake in an experiment", function()
+  for message, overrides in pairs {
+    ['unknown option "epoch"; did you mean "epochs"'] = { train = { epoch = 1 } },
+    ["leave out seed"] = { train = experiment.train { seed = 1 } },
+    ["train needs data"] = { train = { steps = 1 } },
+    ['"a" is there twice'] = { variants = { { name = "a" }, { name = "a" } } },
+    ["from must name an earlier one"] = { variants = { { name = "a", from = "a" } } },
+    ["the recipe has no loss"] = { variants = { { name = "a" }, { name = "b", recipe = {} } } },
+    ['variant "a": decode: top_k'] = { variants = { { name = "a", decode = { top_k = 2 } } } },
+    ['baseline must name a variant; did you mean "mle"'] = { baseline = "mlee" },
+    ["model must be a function that makes a new model"] = { model = {} },
+    ["the seed 1 is there twice"] = { seeds = { 1, 1 } },
+    ['no metric "blue"; did you mean "bleu"'] = { metrics = { "blue" } },
+    ["has no edits"] = { metrics = { "m2" } },
+    ['the name "bleu" is taken'] = { metrics = { "bleu", { metric = "bleu" } } },
+    ["rates must be a list"] = { noise = { rates = { 4 } } },
+  } do
+    check("is raised before any training: " .. message, function(dir)
+      mistake(message, jo.experiment, experiment.options(dir, overrides))
+      assert.is_false(files.exists(dir))
+    end)
+  end
+end)
