@@ -172,6 +172,7 @@ jo_status jo_match_edits(jo_edit_counts *counts, const int32_t *ids, int32_t sou
   add_alignments(&l, 1);
   add_alignments(&l, 2);
   for (int64_t i = 0; i < rows; i++) {
+    JO_TRY(jo_interrupt_poll());
     step_down(&l, i);
     JO_TRY(take_row_gold(&l, i, gold, gold_count, false));
     step_right(&l, i);
