@@ -4,8 +4,16 @@ local jo = require("jostle")
 local lfs = require("lfs")
 local toy = require("tests.support.toy")
 
-local RUNNABLE =
-  { "tensors", "models", "training", "ingredients", "baselines", "sequence-methods", "inspecting" }
+local RUNNABLE = {
+  "tensors",
+  "models",
+  "metrics",
+  "training",
+  "ingredients",
+  "baselines",
+  "sequence-methods",
+  "inspecting",
+}
 
 local function pages()
   local all = { "README.md" }
