@@ -48,22 +48,18 @@ return function(where, usual_separator, path, given)
   options.argument(where, "the file", path, files.PATH)
   local s = options.read(where, given, RULES)
   local sheet = open_sheet(path, request_of(where, s, usual_separator))
-  local made, others, positions =
-    builder.new(path), s.fields and options.merge(sheet.names) or {}, sheet.positions
-  for _, position in ipairs(positions) do
+  local made, others = builder.new(path), s.fields and options.merge(sheet.names) or {}
+  for _, position in ipairs(sheet.positions) do
     others[position] = nil
   end
   local has_others = false
   sheet.each(function(row)
-    local fields, references = {}, {}
+    local fields, texts = {}, sheet.wanted(row)
     for position, name in pairs(others) do
       fields[name] = row[position] ~= "" and row[position] or nil
     end
-    for i = 2, #positions do
-      references[i - 1] = row[positions[i]]
-    end
     has_others = has_others or next(fields) ~= nil
-    made:add(row.line, row[positions[1]], references[2] and references or references[1], fields)
+    made:add(row.line, texts[1], texts[3] and { unpack(texts, 2) } or texts[2], fields)
   end)
   if has_others and not s.source and not sheet.has_header then
     local message = "%s has %d columns and no header; took the first two as source and target"

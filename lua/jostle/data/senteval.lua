@@ -35,7 +35,8 @@ local function add_file(made, path, s)
   local request = { columns = { 1, 2 }, usual_separator = "\t", header = false, quotes = s.quotes }
   local read_row
   open_sheet(path, request).each(function(row)
-    read_row = read_row or cells.filled(row) > 2 and from_senteval or from_xprobe
+    local has_partition = cells.filled(row) > 2 or PARTITION.accepts(row[1])
+    read_row = read_row or has_partition and from_senteval or from_xprobe
     local sentence, label, partition = read_row(row, named)
     errors.check(sentence, "%s, line %d: %s", path, row.line, label)
     errors.check(label ~= "", "%s, line %d: the label is empty", path, row.line)

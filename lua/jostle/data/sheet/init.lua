@@ -11,6 +11,7 @@ local options = require("jostle.options")
 ---@field positions integer[] of the columns that were asked for
 ---@field names string[] of every column: the header's, in lower case, or else "column3"
 ---@field has_header boolean
+---@field wanted fun(row: jo.SheetRow): string[] its cells in those columns
 ---@field each fun(visit: fun(row: jo.SheetRow)) the rows of data; then it reports what it skipped
 
 local function names_of(header, width)
@@ -29,7 +30,7 @@ local function repeats(row, header)
   return true
 end
 
-local function check_row(path, row, sheet, found)
+local function check_row(path, row, sheet, found, may_be_blank)
   local function refuse(format, ...)
     errors.raise("%s, line %d: " .. format, path, row.line, ...)
   end
@@ -40,7 +41,9 @@ local function check_row(path, row, sheet, found)
     refuse(message, cells.filled(row), #sheet.names, separator)
   end
   for _, position in ipairs(sheet.positions) do
-    if not row[position] then
+    if
+      not row[position] and not (may_be_blank and position == sheet.positions[#sheet.positions])
+    then
       local name = found.header and sheet.names[position]
       local message = "column %s is missing: cut at each %s, the row has %d cell%s"
       refuse(
@@ -79,6 +82,14 @@ return function(path, request)
   local names = names_of(header, found.width or cells.filled(header or {}))
   local sheet = { positions = found.positions, names = names, has_header = header ~= nil }
 
+  function sheet.wanted(row)
+    local texts = {}
+    for i, position in ipairs(found.positions) do
+      texts[i] = row[position] or ""
+    end
+    return texts
+  end
+
   function sheet.each(visit)
     local tally, heading = new_tally(path), nil
     for row in cells.rows(lines, first, found.separator, quotes) do
@@ -91,7 +102,7 @@ return function(path, request)
       elseif heading and repeats(row, heading) then
         tally:add("skipped repeats of the header", row.line)
       else
-        check_row(path, row, sheet, found)
+        check_row(path, row, sheet, found, request.last_optional)
         if #row < #names then tally:add("rows that lack their last cells", row.line) end
         visit(row)
       end

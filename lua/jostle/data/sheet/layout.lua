@@ -95,22 +95,30 @@ local function any(row, test)
   return false
 end
 
+local function has_sentences_below(sample, n)
+  local count = 0
+  for below = n + 1, #sample do
+    count = count + (any(sample[below], is_phrase) and 1 or 0)
+  end
+  return count > (#sample - n) / 2
+end
+
 --- A row of bare names with sentences below it, at the top or after an empty row; and the first row
 --- that is more than a title.
 local function likely_header(sample)
-  local first
+  local likely, first
   for n = 1, math.min(#sample, HEADER_ROWS) do
-    local row, sentences = sample[n], 0
-    local is_full = cells.filled(row) >= sample.width or cells.filled(row) > 1
-    first = first or is_full and row or nil
-    if is_full and (row == first or row.after_gap) and not any(row, is_phrase) then
-      for below = n + 1, #sample do
-        sentences = sentences + (any(sample[below], is_phrase) and 1 or 0)
+    local row = sample[n]
+    if cells.filled(row) >= math.min(2, sample.width) then
+      first = first or row
+      if any(row, is_phrase) then
+        if likely then break end
+      elseif (row == first or row.after_gap) and not any(row, tonumber) then
+        likely = has_sentences_below(sample, n) and row or likely
       end
-      if sentences > (#sample - n) / 2 and not any(row, tonumber) then return row, first end
     end
   end
-  return nil, first
+  return likely, first
 end
 
 local function listed(row)
@@ -137,6 +145,7 @@ end
 ---@class jo.SheetRequest
 ---@field columns (string|integer)[] names in the header, or positions
 ---@field usual? string[][] names that take the place of `columns` if a header has them
+---@field last_optional? boolean a row may end before the last of `columns`
 ---@field usual_separator string
 ---@field separator? string
 ---@field header? boolean
@@ -179,6 +188,10 @@ function layout.find(path, lines, first, request)
   if likely and request.header == nil then
     local message = "%s, line %d: %s may be a header; name the columns to read, or set header"
     errors.raise(message, path, likely.line, listed(likely))
+  end
+  if request.header == nil and sample.width > 1 and cells.filled(sample[1]) == 1 then
+    local message = "%s, line %d: the row has one cell, like a title; remove it, or set header"
+    errors.raise(message, path, sample[1].line)
   end
   if request.header and request.usual and cells.filled(header) > #request.columns then
     errors.raise(
