@@ -16,7 +16,7 @@ display.sink = nil
 
 local DISPLAY = { replace = options.boolean(false) }
 
---- Shows a value at once: in a notebook as a table or a picture, and elsewhere as `print` would.
+--- Shows a value at once: in a notebook as a table or a picture, and elsewhere as the prompt does.
 ---
 ---     for _, eta in ipairs { 0.1, 1 } do jo.display(jo.inspect(model, valid, { eta = eta })) end
 ---@param value any
@@ -24,7 +24,8 @@ local DISPLAY = { replace = options.boolean(false) }
 function display.show(value, given)
   local replace = options.read("jo.display", given, DISPLAY).replace
   if display.sink then return display.sink(value, replace) end
-  print(value)
+  local paint = require("jostle.colour").paint_for(io.stdout)
+  print(require("jostle.repl.show")(value, require("jostle.terminal").columns(), paint))
 end
 
 return display

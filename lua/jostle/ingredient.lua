@@ -25,6 +25,7 @@ local ingredient = {}
 ---@field per? jo.Per "token" by default
 ---@field terms? table<string, jo.Term>
 ---@field warn? fun(row: table<string, number>): string? sees each update's row of the history; a run shows its first message
+---@field labels? fun(batch: jo.Batch): table<integer, string|number>, string? for `jo.preview`: its loss's label for each source row that has one; or target rows, then "target"
 ---@field method? string what kind of ingredient it is, whatever its name
 ---@field settings? table<string, any> what its functions read: saved with a run, and open to `run:set`
 ---@field rules? table<string, jo.Rule> what `run:set` accepts for each setting
@@ -55,6 +56,7 @@ local FIELDS = {
   per = PER,
   terms = options.table(),
   warn = options.callback(),
+  labels = options.callback(),
   method = options.string(),
   settings = options.table(),
   rules = options.table(),

@@ -1,3 +1,4 @@
+local fails = require("tests.support.fails")
 local jo = require("jostle")
 local numbers = require("tests.support.numbers")
 local toy = require("tests.support.toy")
@@ -45,8 +46,24 @@ describe("jo.inspect", function()
     assert.same({ 0, rows[1].forced }, { rows[1].step_ratio, rows[1].imposter })
     numbers.close(2 * rows[3].step_ratio, rows[5].step_ratio)
     assert.is_true(rows[1].distant_step_ratio > 0)
-    local _, lines = tostring(rows):gsub("\n", "")
-    assert.equal(4 + 3 + 2, lines)
+    local labels = {}
+    for label in tostring(rows):match("^(.-)\n\n"):gmatch("\n(%S+ ?%S*)") do
+      labels[#labels + 1] = label:match("^.*%S")
+    end
+    local radii = "imposter ε=0,imposter ε=1,imposter ε=2,distant η=1,distant η=2"
+    assert.equal("source,reference,prediction,forced," .. radii, table.concat(labels, ","))
+  end)
+
+  it("gives the means of each radius, and the share of words that changed", function()
+    local rows = jo.inspect(model(), data, { epsilon = { 0, 20 }, eta = { 0, 1 } })
+    local means, sum = rows.summary.rows, 0
+    for _, row in ipairs(jo.inspect(model(), data, { epsilon = 20 })) do
+      sum = sum + row.imposter_logp
+    end
+    assert.same({ 5, 20 }, { #means, means[3].radius })
+    assert.near(sum / 3, means[3].logp, 1e-4)
+    assert.same({ 0, 0 }, { means[2].changed, means[4].changed })
+    assert.is_true(means[3].changed > 0.4)
   end)
 
   it("prints escape sequences as text", function()
@@ -80,6 +97,30 @@ describe("jo.embed", function()
       numbers.close(jo.unit(jo.pool(states, step.batch.target)), embedding.vectors:slice(1, 4))
       assert.same({ pair = 2, side = "target", text = "cat" }, embedding.points[5])
     end
+  end)
+
+  it("saves each side as a tensor, with the texts", function()
+    toy.in_folder(function(path)
+      require("jostle.files").make_folder(path)
+      local embedding = jo.embed(model(), data)
+      local saved = embedding:save(path .. "/e.safetensors")
+      local file = require("jostle.safetensors").open(saved)
+      assert.same({ "source", "target" }, file:names())
+      assert.same(embedding.vectors:slice(1, 4, 6):totable(), file:read("target"):totable())
+      local texts = require("jostle.json").decode(file.metadata.texts)
+      assert.same({ source = data:sources(), target = data:targets() }, texts)
+      file:close()
+      fails("must end in .safetensors", embedding.save, embedding, path .. "/e.csv")
+      fails("perturbed = true", embedding.side, embedding, "distant")
+    end)
+  end)
+
+  it("refuses states that are not finite", function()
+    local broken = toy.model()
+    local weight = broken.weights["embedding.weight"]
+    weight:assign(weight:detach() * (0 / 0))
+    fails("not finite", jo.embed, broken, data)
+    fails("not a number", jo.inspect, broken, data)
   end)
 
   it("measures retrieval, over more pairs than one batch holds", function()

@@ -1,5 +1,6 @@
 --- `jostle inspect`: a model's predictions, imposters and distant targets, and a map of its states.
 local arguments = require("jostle.cli.arguments")
+local colour = require("jostle.colour")
 local jo = require("jostle")
 local log = require("jostle.log")
 local options = require("jostle.options")
@@ -18,6 +19,7 @@ local ARGUMENTS = {
     options.number(nil, 0),
   },
   { "--eta X", "the distant target's radius; likewise", options.number(nil, 0) },
+  { "--save OUT.html", "also write the rows: .html, .csv, .jsonl, .txt, .md or .tex" },
   { "--tsne OUT.png", ("also plot the first %d pairs with t-SNE"):format(MAX_PLOTTED_PAIRS) },
   arguments.DEVICE,
   arguments.PRECISION,
@@ -35,7 +37,9 @@ return function(words)
   end
 
   local how = { epsilon = given.epsilon, eta = given.eta, negatives = data:take(NEGATIVES) }
-  print(jo.inspect(model, first(given.limit, "showing"), how))
+  local rows = jo.inspect(model, first(given.limit, "showing"), how)
+  print(rows:text(colour.paint_for(io.stdout) ~= colour.plain))
+  if given.save then log.info("wrote %s", rows:save(given.save)) end
   if given.tsne then
     local plotted = first(math.max(given.limit, MAX_PLOTTED_PAIRS), "plotting")
     jo.plot.tsne(jo.embed(model, plotted)):save(given.tsne)

@@ -1,22 +1,12 @@
 --- `jo.embed`: sentence vectors of both sides of some pairs.
 local autograd = require("jostle.autograd")
+local embeddings = require("jostle.looking.embedding")
+local errors = require("jostle.errors")
 local functions = require("jostle.functions")
 local native = require("jostle.native")
 local options = require("jostle.options")
 local probe = require("jostle.looking.probe")
 local tensor = require("jostle.tensor")
-
----@class jo.Embedding
----@field vectors jo.Tensor [points, width], each of length 1; all sources first, then all targets
----@field points { pair: integer, side: "source"|"target"|"imposter"|"distant", text: string }[]
----@field retrieval number the share of sources whose nearest target is their own
----@field pooling "claps"|"mean"
-local Embedding = {}
-
-function Embedding:__tostring()
-  local format = "embedding of %d points, pooled by %s; retrieval %.1f%%"
-  return format:format(#self.points, self.pooling, 100 * self.retrieval)
-end
 
 local RETRIEVAL_ROWS = 1024
 
@@ -31,6 +21,11 @@ local function retrieval(sources, targets, texts)
   end
   return found / #texts
 end
+
+---@class jo.EmbedOptions
+---@field perturbed? boolean embed imposters and distant targets too
+---@field epsilon? number the imposter's radius; by default the saved recipe's, or 3
+---@field eta? number the distant target's, likewise
 
 local EMBED = {
   perturbed = options.boolean(false),
@@ -66,22 +61,25 @@ end
 ---     jo.plot.tsne(jo.embed(model, valid:take(200))):save("tsne.png")
 ---@param model jo.Model
 ---@param data jo.Corpus
----@param given? { perturbed?: boolean, epsilon?: number, eta?: number }
+---@param given? jo.EmbedOptions
 ---@return jo.Embedding
 return function(model, data, given)
   local blocks, texts =
     autograd.no_grad(collect, model, data, options.read("jo.embed", given, EMBED))
   local vectors, points = {}, {}
-  for _, side in ipairs { "source", "target", "imposter", "distant" } do
+  for _, side in ipairs(embeddings.SIDES) do
     vectors[#vectors + 1] = blocks[side] and tensor.concat(blocks[side])
     for pair, text in ipairs(texts[side] or {}) do
       points[#points + 1] = { pair = pair, side = side, text = text }
     end
   end
-  return setmetatable({
-    vectors = tensor.concat(vectors),
+  local all = tensor.concat(vectors)
+  local sum = all:sum():item()
+  errors.check(sum - sum == 0, "jo.embed: the model's states are not finite")
+  return embeddings.new {
+    vectors = all,
     points = points,
     retrieval = retrieval(vectors[1], vectors[2], texts.target),
     pooling = select(2, probe.claps_of(model)) and "claps" or "mean",
-  }, Embedding)
+  }
 end

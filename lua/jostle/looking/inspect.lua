@@ -1,13 +1,16 @@
 --- `jo.inspect`: what a model's imposters and distant targets decode to.
 local autograd = require("jostle.autograd")
 local batch = require("jostle.data.batch")
+local changes = require("jostle.looking.changes")
 local contrastive = require("jostle.methods.contrastive")
 local functions = require("jostle.functions")
+local listing = require("jostle.looking.listing")
 local log = require("jostle.log")
 local options = require("jostle.options")
 local probe = require("jostle.looking.probe")
-local report = require("jostle.looking.report")
+local view = require("jostle.looking.inspect_view")
 
+--- A pair, at one radius of the imposter and one of the distant target.
 ---@class jo.InspectedRow
 ---@field index integer the pair's line in its corpus
 ---@field source string
@@ -26,6 +29,14 @@ local report = require("jostle.looking.report")
 ---@field distant_cosine number
 ---@field step_ratio number the imposter's step over the states' norm, averaged over tokens
 ---@field distant_step_ratio number
+---@field imposter_changed number the share of words in which it differs from `forced`
+---@field distant_changed number
+
+---@class jo.InspectOptions
+---@field epsilon? number|number[] the imposter's radius, or a sweep; by default the saved recipe's, or 3
+---@field eta? number|number[] the distant target's, likewise
+---@field negatives? jo.Corpus more pairs for the distant target to move among
+---@field beam? integer of the prediction; by default the model's
 
 local RADIUS = options.number(nil, 0)
 local RADII = options.either(
@@ -98,6 +109,8 @@ local function inspect(model, data, settings)
             distant_cosine = distant.cosine[i],
             step_ratio = imposter.ratio[i],
             distant_step_ratio = distant.ratio[i],
+            imposter_changed = changes.share(imposter.text[i], plain.text[i]),
+            distant_changed = changes.share(distant.text[i], plain.text[i]),
           }
         end
       end
@@ -106,16 +119,16 @@ local function inspect(model, data, settings)
   return rows
 end
 
---- A row for each pair, and for each radius of a sweep. Radii default to those that the model was
---- trained with. A distant target moves away from its source among the other pairs of its batch,
---- to which `negatives` adds.
+--- What a model's imposters and distant targets decode to: a row for each pair, and for each
+--- combination of radii. A distant target moves away from its source among the other pairs of its
+--- batch, to which `negatives` adds.
 ---
 ---     print(jo.inspect(model, valid:take(8), { epsilon = { 0.1, 1, 3 } }))
 ---@param model jo.Model
 ---@param data jo.Corpus
----@param given? { epsilon?: number|number[], eta?: number|number[], negatives?: jo.Corpus, beam?: integer }
----@return jo.InspectedRow[]
+---@param given? jo.InspectOptions
+---@return jo.InspectedRow[]|jo.Listing
 return function(model, data, given)
   local rows = autograd.no_grad(inspect, model, data, options.read("jo.inspect", given, INSPECT))
-  return setmetatable(rows, { __tostring = report })
+  return listing(rows, view, { summary = view.summary(rows) })
 end

@@ -6,6 +6,7 @@ local data = require("jostle.data")
 local errors = require("jostle.errors")
 local models = require("jostle.model.model")
 local options = require("jostle.options")
+local progress = require("jostle.progress")
 
 local probe = {}
 
@@ -46,9 +47,11 @@ function probe.steps(where, model, pairs, negatives)
   local size = options.argument(where, "the data", pairs, batch.CORPUS):size()
   errors.check(size > 0, "%s: the data is empty", where)
   local batches, taken = math.ceil(size / BATCH_PAIRS), 0
+  local bar = progress.new { label = where, total = size, unit = "pairs" }
   return function()
+    bar:update(math.floor(taken * size / batches))
     taken = taken + 1
-    if taken > batches then return nil end
+    if taken > batches then return bar:finish() end
     local own, items, targets = {}, {}, {}
     for row = math.floor((taken - 1) * size / batches) + 1, math.floor(taken * size / batches) do
       local pair = pairs:get(row)

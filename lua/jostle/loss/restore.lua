@@ -41,6 +41,14 @@ local function head_on_encoder(method, given, classes, labels_of)
     init = function(model)
       return jo.nn.linear(model.width, classes or model.config.vocab_size, { bias = false })
     end,
+    labels = function(batch)
+      local rows, labels = labels_of(batch.source, s.labels)
+      local shown = {}
+      for n, row in ipairs(rows) do
+        shown[row] = classes and labels[n] + 1 or batch.tokenizer:piece(labels[n])
+      end
+      return shown
+    end,
     loss = function(step, head)
       local rows, labels = labels_of(step.batch.source, s.labels)
       local sum, correct = head:nll(step.encoder_states:rows(rows), labels)

@@ -70,6 +70,14 @@ td, th { padding: .25em .75em; vertical-align: top; white-space: pre-wrap }
 </style>
 %s]]
 
+--- A whole page around some markup.
+---@param title string
+---@param body string
+---@return string
+function typeset.html_page(title, body)
+  return HTML_DOCUMENT:format(escape.html(title), body)
+end
+
 --- A `table` element and its notes. They load nothing and run nothing.
 ---@param source jo.Table
 ---@param standalone? boolean
@@ -89,7 +97,7 @@ function typeset.html(source, standalone)
   end
   local fragment = table.concat(lines, "\n") .. "\n</div>"
   if not standalone then return fragment end
-  return HTML_DOCUMENT:format(escape.html(source.title or "Table"), fragment)
+  return typeset.html_page(source.title or "Table", fragment)
 end
 
 return typeset

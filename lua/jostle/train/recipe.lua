@@ -35,15 +35,26 @@ end
 --- Nested lists of ingredients as one list.
 ---@param nested any
 ---@return jo.Ingredient[]
-function recipe.read(nested)
-  local flat, taken, has_loss = {}, {}, false
+function recipe.flatten(nested)
+  local flat, taken = {}, {}
   flatten(nested, flat, 1)
   for _, part in ipairs(flat) do
     local name = part.name
     errors.check(not taken[name], "the recipe has two ingredients named %s; give one a name", name)
     local reserved = (" " .. COLUMNS .. " "):find(" " .. name .. " ", 1, true)
     errors.check(not reserved, "an ingredient cannot be named %s, a column of the history", name)
-    taken[name], has_loss = true, has_loss or part.loss
+    taken[name] = true
+  end
+  return flat
+end
+
+--- As `flatten`, for a recipe to train on.
+---@param nested any
+---@return jo.Ingredient[]
+function recipe.read(nested)
+  local flat, has_loss = recipe.flatten(nested), false
+  for _, part in ipairs(flat) do
+    has_loss = has_loss or part.loss ~= nil
   end
   errors.check(has_loss, "the recipe has no loss; add jo.loss.nll {}")
   return flat

@@ -131,11 +131,12 @@ local function differentiate(job, step, weighed)
   if objective and objective:on_tape() then objective:backward() end
 end
 
---- Adds the update's gradient to the parameters, and its values to the tally.
+--- A step for each micro-batch, which has been perturbed and has not run.
 ---@param job jo.Update
 ---@param batches jo.Batch[]
-function update.accumulate(job, batches)
-  local embedders, passes, weighed = {}, {}, {}
+---@return jo.Step[]
+function update.perturbed(job, batches)
+  local embedders, passes = {}, {}
   for _, part in ipairs(job.recipe) do
     embedders[#embedders + 1] = part.embed and part
   end
@@ -153,6 +154,14 @@ function update.accumulate(job, batches)
     }
     perturb(job, passes[i])
   end
+  return passes
+end
+
+--- Adds the update's gradient to the parameters, and its values to the tally.
+---@param job jo.Update
+---@param batches jo.Batch[]
+function update.accumulate(job, batches)
+  local passes, weighed = update.perturbed(job, batches), {}
   for _, part in ipairs(job.recipe) do
     weighed[part.name] = part.loss and scopes.within(part.name, weigh_terms, job, part, passes)
   end
