@@ -189,15 +189,18 @@ return function(words)
   local chosen = metric_options(given)
   local texts = read_inputs(given)
   chosen.sources = texts.sources
-  local score = given.sentences and metrics.sentences or metrics.evaluate
-  local result = score(given.metric, texts.hypotheses, texts.references, chosen)
+  local function score(by, hypotheses)
+    return by(given.metric, hypotheses, texts.references, chosen)
+  end
   if given.sentences then
-    print_sentences(given, result)
-  elseif texts.baseline then
-    print_comparison(given, result, score(given.metric, texts.baseline, texts.references, chosen))
+    return print_sentences(given, score(metrics.sentences, texts.hypotheses))
+  end
+  local result = score(metrics.evaluate, texts.hypotheses)
+  if texts.baseline then
+    print_comparison(given, result, score(metrics.evaluate, texts.baseline))
+  elseif given.json then
+    print(json.encode(record_of(result)))
   else
-    print(
-      given.json and json.encode(record_of(result)) or ("%s\n%s"):format(result, result.signature)
-    )
+    print(("%s\n%s"):format(result, result.signature))
   end
 end

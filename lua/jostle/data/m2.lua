@@ -45,9 +45,11 @@ end
 -- Returns false for an edit that is left out because it ends past the sentence.
 local function add_edit(sentence, line, fail)
   local start, stop, kind, correction, annotator = fields_of(line)
-  if not start then fail("expected " .. FORM) end
+  if not (start and stop and kind and annotator) then return fail("expected " .. FORM) end
   local number = tonumber(annotator:match("^%s*(%d+)%s*$") or "")
-  if not number then fail("the annotator must be a number, not " .. errors.show(annotator)) end
+  if not number then
+    return fail("the annotator must be a number, not " .. errors.show(annotator))
+  end
   local edits = sentence.edits[number] or {}
   sentence.edits[number] = edits
   if kind:lower() == "noop" or start == -1 and stop == -1 then return true end

@@ -13,6 +13,10 @@ local RESULT = options.rule("the result of a metric", function(value)
     and (value.rescore or catalogue[value.metric] and type(value.statistics) == "table")
 end)
 
+---@class jo.BootstrapOptions
+---@field samples? integer 1,000 unless given
+---@field seed? integer 1 unless given
+
 ---@class jo.Comparison
 ---@field p number the chance of so large a difference between equally good systems
 ---@field difference number the first score less the second
@@ -94,7 +98,7 @@ end
 
 ---@param first jo.Score|jo.Score[]
 ---@param second jo.Score|jo.Score[]
----@param given? { samples?: integer, seed?: integer }
+---@param given? jo.BootstrapOptions
 ---@return jo.Comparison
 return function(first, second, given)
   first, second =

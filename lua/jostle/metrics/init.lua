@@ -255,7 +255,7 @@ end
 ---     print(jo.metrics.bootstrap(ours, theirs).p)
 ---@param first jo.Score|jo.Score[]
 ---@param second jo.Score|jo.Score[]
----@param given? { samples?: integer, seed?: integer } 1,000 and 1 unless given
+---@param given? jo.BootstrapOptions
 ---@return jo.Comparison
 function metrics.bootstrap(first, second, given)
   return bootstrap(first, second, given)
