@@ -1,10 +1,9 @@
 --- BLISS against the other ways of perturbing a training pair.
+local columns = require("jostle.study.columns")
+
 local study = require("jostle.study").open {
   name = "bliss_baselines",
   description = "Compares BLISS with word dropout, blank, local shuffle, SeqMix and SwitchOut.",
-}
-
-local results = study:run {
   variants = {
     "mle",
     "word-dropout",
@@ -16,5 +15,8 @@ local results = study:run {
     "bliss-switchout",
   },
 }
-study:save(results:table { title = study.task.title .. ": BLISS and its baselines" })
+
+local results = study:run { metrics = columns(study.task) }
+local title = study.task.title .. ": BLISS and its baselines"
+study:save(results:table { title = title, also = { "perturbed" } })
 study:close()

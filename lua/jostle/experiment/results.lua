@@ -23,6 +23,8 @@ local tables = require("jostle.experiment.tables")
 ---@field rows jo.ResultRow[] one for each variant
 ---@field runs jo.ExperimentRun[] one for each variant and seed
 ---@field failures jo.RunFailure[]
+---@field metrics jo.Measure[] with their names and titles
+--- Internal:
 ---@field signatures table<string, string> by metric
 ---@field settings table<string, any>
 ---@field of_variant table<string, jo.ExperimentRun[]>
@@ -85,7 +87,7 @@ local function read_noise_view(self, where, given, more)
   for i = 2, #all do
     kinds[#kinds + 1] = all[i].kind ~= kinds[#kinds] and all[i].kind or nil
   end
-  for i, measure in ipairs(self.settings.metrics) do
+  for i, measure in ipairs(self.metrics) do
     names[i], measures[measure.name] = measure.name, measure
   end
   local rules = { kind = options.one_of(kinds[1], kinds), metric = options.one_of(names[1], names) }
@@ -135,7 +137,8 @@ function Results:plot_noise(given)
     curve.name = row.title
     curves[#curves + 1] = curve.runs[1] and curve
   end
-  errors.check(curves[1], "results:plot_noise: no run has a score to plot")
+  local lacking = s.scaled and "a clean score other than 0 to scale by" or "a score"
+  errors.check(curves[1], "results:plot_noise: no run has %s", lacking)
   local x_label, y_label = NOISE_AXES[s.kind] .. " (%)", tables.quantity(s.measure, s.scaled)
   return jo.plot.curves(curves, { title = s.title, x_label = x_label, y_label = y_label })
 end
@@ -216,7 +219,7 @@ end
 ---@param failures jo.RunFailure[]
 ---@return jo.Results
 return function(s, runs, failures)
-  local self = { settings = s, runs = runs, failures = failures, rows = {} }
+  local self = { settings = s, runs = runs, failures = failures, metrics = s.metrics, rows = {} }
   self.of_variant, self.signatures = {}, {}
   for _, run in ipairs(runs) do
     self.of_variant[run.variant] = self.of_variant[run.variant] or {}

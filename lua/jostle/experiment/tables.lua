@@ -86,7 +86,7 @@ end
 ---@param s { title?: string, level: number, p_values: boolean, also: string[] }
 ---@return jo.Table
 function tables.scores(results, s)
-  local columns, rows, used, measures = { "variant" }, {}, {}, results.settings.metrics
+  local columns, rows, used, measures = { "variant" }, {}, {}, results.metrics
   for i, row in ipairs(results.rows) do
     rows[i] = { variant = row.title, seeds = row.seeds }
     for _, measure in ipairs(measures) do

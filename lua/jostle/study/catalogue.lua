@@ -6,11 +6,20 @@ local merge = jo.options.merge
 local FILLER = "google-t5/t5-small"
 
 --- SSMBA's pairs take long to make, so one draw of them serves every seed.
-local function ssmba()
+local function ssmba(device)
   local augmented
   return function(data)
-    augmented = augmented or jo.ssmba { data = data, model = jo.load(FILLER) }
+    augmented = augmented or jo.ssmba { data = data, model = jo.load(FILLER, { device = device }) }
     return augmented
+  end
+end
+
+--- The task's architecture and tokenizer, without pretrained weights.
+local function from_scratch(task)
+  return function()
+    local like = task.model()
+    local own = { tokenizer = like.tokenizer, device = like.device }
+    return jo.models.transformer(merge(like.config, own))
   end
 end
 
@@ -47,7 +56,7 @@ return function(task)
     local name, title = "alpha-" .. alpha, ("α-MLE, α = %.1f"):format(alpha)
     variants[name] = { name = name, title = title, from = "mle", decode = { temperature = alpha } }
   end
-  add("ssmba", "SSMBA (T5)", nil, { augment = ssmba() })
+  add("ssmba", "SSMBA (T5)", nil, { augment = ssmba(task.device) })
   add("mle-continued", "MLE, continued", nil, { from = "mle" })
   local omissions = jo.word_dropout_contrastive {}
   add("word-dropout-contrastive", "Word-dropout contrastive", omissions, { from = "mle" })
@@ -57,5 +66,7 @@ return function(task)
   add("claps-no-negative", "CLAPS − negative", claps { without = "negative" })
   add("claps-no-positive", "CLAPS − positive", claps { without = "positive" })
   add("claps", "CLAPS", claps {})
+  add("scratch-mle", "MLE from scratch", nil, { model = from_scratch(task) })
+  add("scratch-claps", "CLAPS from scratch", claps {}, { model = from_scratch(task) })
   return variants
 end

@@ -1,6 +1,6 @@
 --- What the scripts in scripts/studies share: their command line, their folder and their runs.
-local arguments = require("jostle.cli.arguments")
 local catalogue = require("jostle.study.catalogue")
+local command = require("jostle.tasks.command")
 local errors = require("jostle.errors")
 local failure = require("jostle.cli.failure")
 local files = require("jostle.files")
@@ -17,25 +17,24 @@ local study = {}
 ---@field task jo.Task
 ---@field dir string
 ---@field seeds integer[]
+---@field variants? string[] what `run` compares unless it is told
 ---@field catalogue table<string, jo.Variant> the papers' variants for this task
----@field package failures integer
+---@field package failed? boolean
 local Study = {}
 Study.__index = Study
 
-local COUNT = options.integer(nil, 1)
-
-local function common_arguments(task)
-  return {
-    { "--task NAME", table.concat(tasks.NAMES, ", "), options.one_of(task, tasks.NAMES) },
+local function arguments_of(s)
+  local list = {
+    { "--task NAME", table.concat(tasks.NAMES, ", "), options.one_of(s.task, tasks.NAMES) },
     { "--preset NAME", "small, paper, or another of the task's", options.string("small") },
-    { "--data FOLDER", "the public data sets (default: $JOSTLE_DATA)" },
-    { "--dir FOLDER", "for runs and results (default: runs/studies/TASK-PRESET)" },
     { "--seeds N", "run each variant with the seeds 1 to N", options.integer(3, 1, 1000) },
-    { "--steps N", "updates, in place of the preset's length", COUNT },
-    { "--limit N", "the most validation and test pairs", COUNT },
-    { "--model NAME", "a model to tune, in place of the preset's" },
-    { "--restart", "train again the runs whose settings have changed" },
+    { "--dir DIR", "for runs and results (default: runs/studies/TASK-PRESET)" },
   }
+  if s.variants then
+    local help = "the first is the baseline (default: %s)"
+    list[#list + 1] = { "--variants NAME...", help:format(table.concat(s.variants, " ")) }
+  end
+  return table.move(s.arguments, 1, #s.arguments, #list + 1, list)
 end
 
 local OPEN = {
@@ -43,27 +42,23 @@ local OPEN = {
   description = options.required(options.string()),
   task = options.one_of("translation", tasks.NAMES),
   arguments = options.list(options.table(), {}),
-  words = options.list(options.string()),
+  variants = options.list(options.string()),
 }
 
---- Reads a study's command line, and loads its task.
+--- Reads a study's command line, and loads its task. With `variants`, the names of the usual ones,
+--- the line may choose others.
 ---
 ---     local study = require("jostle.study").open { name = "mine", description = "Compares two." }
----@param given { name: string, description: string, task?: string, arguments?: jo.Argument[], words?: string[] }
+---@param given { name: string, description: string, task?: string, arguments?: jo.Argument[], variants?: string[] }
 ---@return jo.Study
 function study.open(given)
   local s = options.read("study.open", given, OPEN)
-  local list = common_arguments(s.task)
-  table.move(s.arguments, 1, #s.arguments, #list + 1, list)
-  local line = arguments.read(s.name .. ".lua", s.description, list, s.words or { unpack(arg) })
+  local line = command.read(s.description, arguments_of(s), arg)
   local presets = tasks.presets(line.task)
   if not options.one_of(nil, presets).accepts(line.preset) then
     failure.usage('there is no preset "%s"; %s', line.preset, options.suggest(line.preset, presets))
   end
-  local training = { steps = line.steps, on_change = line.restart and "restart" or nil }
-  local loading = arguments.pick(line, "preset data limit model")
-  local task = tasks.load(line.task, options.merge(loading, { training = training }))
-  local seeds = {}
+  local task, seeds = command.load(line.task, line), {}
   for seed = 1, line.seeds do
     seeds[seed] = seed
   end
@@ -73,8 +68,8 @@ function study.open(given)
     task = task,
     dir = line.dir or ("runs/studies/%s-%s"):format(task.name, task.preset),
     seeds = seeds,
+    variants = line.variants or s.variants,
     catalogue = catalogue(task),
-    failures = 0,
   }, Study)
 end
 
@@ -101,7 +96,7 @@ end
 ---@return jo.Results
 function Study:run(given)
   local task, variants = self.task, {}
-  for _, wanted in ipairs(given.variants) do
+  for _, wanted in ipairs(given.variants or self.variants) do
     add_variant(self, variants, wanted)
   end
   local results = jo.experiment(options.merge({
@@ -114,7 +109,7 @@ function Study:run(given)
     decode = task.decode,
     baseline = variants[1].name,
   }, given, { variants = variants }))
-  self.failures = self.failures + #results.failures
+  self.failed = self.failed or #results.failures > 0
   return results
 end
 
@@ -147,20 +142,7 @@ end
 ---
 ---     study:close()
 function Study:close()
-  errors.check(self.failures == 0, "%d runs failed; the results leave them out", self.failures)
-end
-
---- The items of a command line's list.
----
----     require("jostle.study").list("mle,bliss")  --> { "mle", "bliss" }
----@param text string
----@return string[]
-function study.list(text)
-  local items = {}
-  for item in text:gmatch("[^,%s]+") do
-    items[#items + 1] = item
-  end
-  return items
+  errors.check(not self.failed, "runs have failed, and the results leave them out")
 end
 
 return study
