@@ -1,6 +1,6 @@
 local Canvas = require("jostle.plot.canvas")
 local jo = require("jostle")
-local log = require("jostle.log")
+local render = require("tests.support.page")
 local vectors = require("tests.support.vectors")
 
 local function embedding(pair_count, sides)
@@ -12,42 +12,6 @@ local function embedding(pair_count, sides)
   end
   local rows = vectors.clustered(#points, pair_count, 24)
   return { vectors = jo.tensor(rows), points = points, retrieval = 0.935, pooling = "claps" }
-end
-
--- Saves a figure, and gives its bytes, the warnings, and the texts and shapes that were drawn.
-local function render(figure, ending)
-  local stem, sink = os.tmpname(), log.sink
-  local page, spies = { warnings = {} }, {}
-  log.sink = function(line)
-    table.insert(page.warnings, line)
-  end
-  for _, name in ipairs { "text", "circle", "rectangle" } do
-    page[name], spies[name] = {}, Canvas[name]
-    Canvas[name] = function(canvas, ...)
-      table.insert(page[name], { ... })
-      return spies[name](canvas, ...)
-    end
-  end
-  local saved, path = pcall(figure.save, figure, stem .. (ending or ".svg"))
-  log.sink = sink
-  for name, original in pairs(spies) do
-    Canvas[name] = original
-  end
-  os.remove(stem)
-  assert(saved, path)
-  local file = assert(io.open(path, "rb"))
-  page.bytes = file:read("*a")
-  file:close()
-  os.remove(path)
-  return page
-end
-
-local function texts(page, pattern)
-  local found = {}
-  for _, call in ipairs(page.text) do
-    if call[1]:find(pattern) then found[#found + 1] = call[1] end
-  end
-  return found
 end
 
 local function frames_and_labels(page)
@@ -83,21 +47,21 @@ describe("jo.plot.tsne", function()
     local subtitle = "20 pairs · CLAPS head · retrieval accuracy 93.5%"
     local figure = jo.plot.tsne(twenty, { title = "Mine", labels = false })
     local expected = { "Source", "Target", "Same pair (colours repeat)", "Mine", subtitle }
-    assert.same(expected, texts(render(figure), ""))
+    assert.same(expected, render(figure):texts())
     assert.matches(subtitle, tostring(figure), 1, true)
     local four = render(jo.plot.tsne(embedding(3, { "distant", "imposter", "source", "target" })))
     assert.same(
       { "Source", "Target", "Imposter", "Distant target" },
-      { unpack(texts(four, ""), 1, 4) }
+      { unpack(four:texts(), 1, 4) }
     )
   end)
 
   it("labels six pairs, a given number, or those listed", function()
-    assert.equal(6, #texts(render(jo.plot.tsne(twenty)), "^source"))
-    assert.equal(2, #texts(render(jo.plot.tsne(twenty, { labels = 2 })), "^source"))
+    assert.equal(6, #render(jo.plot.tsne(twenty)):texts("^source"))
+    assert.equal(2, #render(jo.plot.tsne(twenty, { labels = 2 })):texts("^source"))
     local listed = render(jo.plot.tsne(twenty, { labels = { 7, 3, 7 } }))
-    assert.same({ "source 7", "target 7", "source 3", "target 3" }, texts(listed, "^%l+ %d"))
-    assert.same({ "source 1" }, texts(render(jo.plot.tsne(embedding(1))), "^source"))
+    assert.same({ "source 7", "target 7", "source 3", "target 3" }, listed:texts("^%l+ %d"))
+    assert.same({ "source 1" }, render(jo.plot.tsne(embedding(1))):texts("^source"))
   end)
 
   it("keeps labels apart and inside the frame, and warns of those left out", function()
@@ -126,6 +90,17 @@ describe("jo.plot.tsne", function()
         assert.near(1, overlap({ x = dot[1], y = dot[2], width = 1, height = 1 }, frame), 1e-6)
       end
     end
+  end)
+
+  it("colours a crowd by side, and draws a sample of its links", function()
+    local crowd = jo.plot.pca(embedding(600), { labels = false })
+    local page = render(crowd, ".pdf")
+    assert.same({ "Source", "Target", "Same pair (500 shown)" }, { unpack(page:texts(), 1, 3) })
+    assert.equal(600 + 1, #page:painted("circle", { fill = 0x0072b2 })) -- and the legend's
+    assert.equal(600 + 1, #page:painted("rectangle", { stroke = 0xe69f00 }))
+    assert.equal(500, #page:painted("line", { stroke = 0x595959, line_width = 0.5 }))
+    local few = render(jo.plot.tsne(twenty, { colour = "side", labels = false }))
+    assert.equal(20 + 1, #few:painted("circle", { fill = 0x0072b2 }))
   end)
 
   it("keeps any bytes as harmless text", function()
@@ -169,7 +144,7 @@ describe("jo.plot.tsne", function()
     local both = { jo.plot.tsne(twenty), jo.plot.tsne(embedding(4, { "source", "imposter" })) }
     local page = render(jo.plot.panels(both, { title = "Both" }))
     local expected = { "Source", "Target", "Imposter", "Same pair (colours repeat)", "Both" }
-    assert.same(expected, texts(page, "^%u"))
+    assert.same(expected, page:texts("^%u"))
     local beside = frames_and_labels(page)
     assert.is_true(beside[2].x > beside[1].x + beside[1].width)
     local above = frames_and_labels(render(jo.plot.panels(both, { columns = 1 })))

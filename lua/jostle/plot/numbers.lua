@@ -2,12 +2,13 @@
 local errors = require("jostle.errors")
 local log = require("jostle.log")
 local options = require("jostle.options")
+local statistics = require("jostle.experiment.statistics")
 local tensor = require("jostle.tensor")
 
 local numbers = {}
 
 local MISSING = 0 / 0
-local LARGEST = 1e150 -- so that squares stay finite
+local LARGEST = 1e150 -- so that squares stay finite; below its reciprocal, a value is drawn as 0
 
 numbers.ANY = options.rule("a number", function(value)
   return type(value) == "number"
@@ -40,7 +41,7 @@ function Intake:take(values, scale)
   local copy = {}
   for i, value in ipairs(tensor.is(values) and values:totable() or values) do
     local usable = math.abs(value) < LARGEST and (scale ~= "log" or value > 1 / LARGEST)
-    copy[i] = usable and value or MISSING
+    copy[i] = not usable and MISSING or math.abs(value) < 1 / LARGEST and 0 or value
     if not usable then self.dropped = self.dropped + 1 end
   end
   self.seen, self.logarithmic = self.seen + #copy, self.logarithmic or scale == "log"
@@ -76,15 +77,8 @@ end
 ---@return number mean
 ---@return number deviation
 function numbers.moments(values)
-  local total, squares = 0, 0
-  for _, value in ipairs(values) do
-    total = total + value
-  end
-  local mean = total / #values
-  for _, value in ipairs(values) do
-    squares = squares + (value - mean) ^ 2
-  end
-  return mean, math.sqrt(squares / math.max(#values - 1, 1))
+  local mean, deviation = statistics.spread(values)
+  return mean, deviation or 0
 end
 
 --- A quantile, interpolated between the two nearest values.

@@ -107,7 +107,8 @@ end
 ---@param values number[] ascending
 ---@return jo.Ticks?
 function ticks.at(values)
-  local top = decade(math.max(math.abs(values[1]), math.abs(values[#values]), 1e-300))
+  local largest = math.max(math.abs(values[1]), math.abs(values[#values]))
+  local top = largest > 0 and decade(largest) or 0
   for exponent = top, top - 3, -1 do
     local unit, exact = 10 ^ exponent, true
     for _, value in ipairs(values) do
