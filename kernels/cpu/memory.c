@@ -53,7 +53,8 @@ bool jo_cpu_scratch(scratch *out, int parts, int64_t floats_each) {
   /* An exact fit lets the sanitizer see overruns. */
   if (!block || bytes > held || (SANITIZED && bytes != held)) {
     jo_cpu_release(block, held);
-    held = SANITIZED ? bytes : bytes + bytes / 4;
+    /* On huge pages, packed blocks fall evenly over the cache's sets. */
+    held = SANITIZED ? bytes : (size_t)round_up((int64_t)(bytes + bytes / 4) + 1, HUGE_PAGE);
     if (jo_cpu_allocate(&block, held) != JO_OK) return false;
   }
   *out = (scratch){block, stride};

@@ -41,6 +41,13 @@ typedef struct {
   int64_t begin, end;
 } range;
 
+static inline int64_t length_of(range r) { return r.end - r.begin; }
+
+/* Up to `size` of `all`, from `first`. */
+static inline range block_from(int64_t first, int64_t size, range all) {
+  return (range){first, lesser(all.end, first + size)};
+}
+
 /* The part's stretch of 0 to total, cut at multiples of `grain`. */
 static inline range share_of(job_part part, int64_t total, int64_t grain) {
   int64_t grains = divide_up(total, grain);

@@ -3,7 +3,7 @@ local k = require("tests.kernels.harness")
 local C = require("jostle.native").C
 
 -- m, n and k: empty; either side of tiles, of "few rows" and of packed blocks; split among threads
--- by rows, by columns and by depth; and large enough for oneDNN, with whole multiples of its grain,
+-- by rows and by columns; and large enough for oneDNN, with whole multiples of its grain,
 -- a remainder, or a remainder alone.
 local SHAPES = {
   { 0, 3, 4 },
@@ -24,6 +24,9 @@ local SHAPES = {
   { 27, 290, 139 },
   { 260, 272, 19 },
   { 50, 32, 1100 },
+  { 7, 101, 530 },
+  { 150, 151, 440 },
+  { 12, 320, 520 },
 }
 
 local PRECISIONS = { { "fp32", "fp32" }, { "bf16", "fp32" }, { "bf16", "bf16" } }

@@ -30,7 +30,6 @@ typedef struct {
   float *diagonals;                    /* [keys + lanes] */
   float *d_bias;                       /* the part's sum, for all heads */
   lookahead *ahead;                    /* the rows of the next head */
-  int ahead_count;
 } head;
 
 static int64_t bias_floats(const jo_attention_args *args) {
@@ -93,7 +92,6 @@ static void load_block(const head *h, float *to, const void *x, int64_t stride) 
 static void multiply_for(const head *h, small_product product) {
   product.b_panel = TILE_COLUMNS;
   product.ahead = h->ahead;
-  product.ahead_count = h->ahead_count;
   multiply(&product);
 }
 
@@ -257,7 +255,7 @@ static void attend(head *h, const jo_attention_grads *grads, int64_t sentence) {
 static void look_to(head *h, const jo_attention_grads *grads, int64_t task) {
   const jo_attention_args *args = h->args;
   const int64_t sentence = task / args->heads, width = args->head_width, all = args->heads * width;
-  h->ahead_count = 0;
+  forget_lines(h->ahead);
   if (sentence >= args->queries.count) return;
   const int32_t *queries = args->queries.offsets + sentence, *keys = args->keys.offsets + sentence;
   const struct {
@@ -271,27 +269,46 @@ static void look_to(head *h, const jo_attention_grads *grads, int64_t task) {
                       {grads ? grads->d_q : NULL, queries, args->q_stride},
                       {grads ? grads->d_k : NULL, keys, args->kv_stride},
                       {grads ? grads->d_v : NULL, keys, args->kv_stride}};
-  int64_t tiles = (grads ? 3 : 1) * (1 + (queries[1] - queries[0]) * width / (4 * TILE_COLUMNS));
   for (int i = 0; i < ARRAYS && strips[i].array; i++) {
     const int32_t *rows = strips[i].rows;
-    h->ahead[h->ahead_count++] = look_ahead(strips[i].array, args->dtype,
-                                            rows[0] * strips[i].stride + task % args->heads * width,
-                                            rows[1] - rows[0], width, strips[i].stride, tiles);
+    look_ahead(h->ahead, strips[i].array, args->dtype,
+               rows[0] * strips[i].stride + task % args->heads * width, rows[1] - rows[0], width,
+               strips[i].stride);
   }
+  fetch_within(h->ahead,
+               (grads ? 3 : 1) * (1 + (queries[1] - queries[0]) * width / (4 * TILE_COLUMNS)));
 }
 
-/* Heads are dealt out in turn, which spreads each long sentence over the parts. */
+static int64_t cost_of_head(const jo_attention_args *args, int64_t sentence) {
+  const int32_t *queries = args->queries.offsets + sentence, *keys = args->keys.offsets + sentence;
+  return (int64_t)(queries[1] - queries[0] + LINE) * (keys[1] - keys[0] + LINE);
+}
+
+/* A run of heads of the part's share of the cost. Its rows are then mostly those that the same core
+ * has in the products before and after. */
+static range tasks_of(const jo_attention_args *args, job_part part) {
+  int64_t total = 0, before = 0;
+  for (int64_t i = 0; i < args->queries.count; i++) total += args->heads * cost_of_head(args, i);
+  range share = share_of(part, total, 1), tasks = {0, 0};
+  for (; before < share.end; tasks.end++) {
+    tasks.begin += before < share.begin;
+    before += cost_of_head(args, tasks.end / args->heads);
+  }
+  return tasks;
+}
+
 static void attention_part(const void *data, job_part part) {
   const attention_job *job = data;
   int64_t heads = job->args->heads;
   head h;
   lay_out(&h, job, slice_of(job->space, part.index));
-  lookahead ahead[ARRAYS];
-  h.ahead = ahead;
+  lookahead ahead;
+  h.ahead = &ahead;
   if (job->grads) clear_floats(h.d_bias, bias_floats(job->args));
-  for (int64_t task = part.index; task < job->args->queries.count * heads; task += part.count) {
+  range tasks = tasks_of(job->args, part);
+  for (int64_t task = tasks.begin; task < tasks.end; task++) {
     h.index = task % heads;
-    look_to(&h, job->grads, task + part.count);
+    look_to(&h, job->grads, task + 1);
     attend(&h, job->grads, task / heads);
   }
 }

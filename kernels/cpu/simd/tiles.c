@@ -2,23 +2,34 @@
 
 #define UNROLLED _Pragma("GCC unroll 8")
 
-static void fetch_some(lookahead *all, int count) {
-  for (lookahead *a = all; a < all + count; a++) {
-    for (int64_t left = a->lines_each; left > 0 && a->rows > 0; left--) {
-      __builtin_prefetch(a->row + a->done, 0, 2);
-      a->done += LINE_BYTES - (int64_t)((uintptr_t)(a->row + a->done) % LINE_BYTES);
-      if (a->done < a->row_bytes) continue;
-      a->done = 0;
-      if (--a->rows) a->row += a->stride;
-    }
+void look_ahead(lookahead *ahead, const void *x, jo_dtype dtype, int64_t at, int64_t rows,
+                int64_t width, int64_t stride) {
+  if (width <= 0 || rows <= 0) return;
+  const int64_t size = bytes_of(dtype);
+  const char *first = (const char *)x + at * size;
+  int64_t lines = divide_up((int64_t)((uintptr_t)first % LINE_BYTES) + width * size, LINE_BYTES);
+  int64_t count = ahead->count;
+  for (int64_t row = 0; row < rows && count + lines <= MOST_LINES_AHEAD; row++)
+    for (int64_t line = 0; line < lines; line++)
+      ahead->lines[count++] = first + row * stride * size + line * LINE_BYTES;
+  ahead->count = count;
+}
+
+INLINE void add_outer_product(vec sums[TILE_ROWS][TILE_VECTORS], const float *a, int64_t a_row,
+                              const float *b, int rows, int vectors) {
+  vec across[TILE_VECTORS];
+  UNROLLED for (int j = 0; j < vectors; j++) across[j] = load(b + j * LANES);
+  UNROLLED for (int i = 0; i < rows; i++) {
+    UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] += a[i * a_row] * across[j];
   }
 }
 
+/* The loops over the depth stay rolled: unrolled, GCC reorders them into dependent chains. */
 INLINE void tile(const small_product *p, int64_t row, int64_t column, int rows, int vectors) {
   const int64_t a_row = p->a_row, a_column = p->a_column, b_row = p->b_row, c_row = p->c_row;
   const float *a = p->a + row * a_row, *b = p->b + column / TILE_COLUMNS * p->b_panel;
+  const float *const b_end = b + p->depth * b_row;
   float *c = p->c + row * c_row + column;
-  if (p->ahead_count) fetch_some(p->ahead, p->ahead_count);
   vec sums[TILE_ROWS][TILE_VECTORS];
   UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int j = 0; j < vectors; j++) {
@@ -26,14 +37,23 @@ INLINE void tile(const small_product *p, int64_t row, int64_t column, int rows, 
       if (j * LANES % LINE == 0) __builtin_prefetch(c + i * c_row + j * LANES, 1);
     }
   }
-#pragma GCC unroll 4
-  for (int64_t left = p->depth; left > 0; left--, a += a_column, b += b_row) {
-    vec across[TILE_VECTORS];
-    UNROLLED for (int j = 0; j < vectors; j++) across[j] = load(b + j * LANES);
-    UNROLLED for (int i = 0; i < rows; i++) {
-      UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] += a[i * a_row] * across[j];
+  lookahead *ahead = p->ahead;
+  const int64_t fetched = lesser(lesser(ahead->each, ahead->count - ahead->done), p->depth);
+  if (fetched > 0) {
+    const char *const *line = ahead->lines + ahead->done, *const *last = line + fetched;
+    const int64_t gap = (int32_t)p->depth / (int32_t)fetched * b_row;
+    ahead->done += fetched;
+    for (; line < last; line++) {
+      __builtin_prefetch(*line, 0, 2);
+      const float *const pause = b + gap;
+      do {
+        add_outer_product(sums, a, a_row, b, rows, vectors);
+        a += a_column;
+        b += b_row;
+      } while (b != pause);
     }
   }
+  for (; b != b_end; a += a_column, b += b_row) add_outer_product(sums, a, a_row, b, rows, vectors);
   const bool accumulate = p->accumulate;
   UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int j = 0; j < vectors; j++) {
@@ -65,8 +85,6 @@ void multiply(const small_product *product) {
     }
   }
 }
-
-enum { DOT_ROWS = 3 };
 
 /* `rows` rows of a against four rows of b, of which the first `columns` count. */
 INLINE void dot_tile(const small_product *p, const float *const b[4], int64_t row, int64_t column,

@@ -4,33 +4,31 @@
 
 #include "kernels/cpu/simd/lanes.h"
 
+#define look_ahead PER_SET(look_ahead)
 #define multiply PER_SET(multiply)
 #define multiply_rows PER_SET(multiply_rows)
 #define transpose PER_SET(transpose)
 
 /* A tile's sums take three quarters of the registers, of which AVX-512 has twice as many. */
-enum { TILE_ROWS = 6, TILE_VECTORS = JO_LANES == 16 ? 4 : 2 };
+enum { TILE_ROWS = 6, DOT_ROWS = 3, TILE_VECTORS = JO_LANES == 16 ? 4 : 2 };
 #define TILE_COLUMNS (TILE_VECTORS * LANES)
 
-/* Strided memory that will be read soon, where the processor cannot foresee it. A few of its lines
- * are fetched before each tile, so that the wait is hidden behind arithmetic. */
+/* Lines of memory that will be read soon, where the processor cannot foresee it. Tiles fetch them
+ * one at a time between their multiplications: a burst would stall the arithmetic behind it. */
+enum { MOST_LINES_AHEAD = 1024 };
 typedef struct {
-  const char *row;
-  int64_t rows, row_bytes, stride, done, lines_each;
+  int64_t count, done, each; /* listed, fetched, and to fetch in a tile */
+  const char *lines[MOST_LINES_AHEAD];
 } lookahead;
 
-/* To be fetched in the course of `tiles` tiles. Sizes count elements, and the first is x[at]. */
-INLINE lookahead look_ahead(const void *x, jo_dtype dtype, int64_t at, int64_t rows, int64_t width,
-                            int64_t stride, int64_t tiles) {
-  enum { MOST_LINES = 8 }; /* a longer burst stalls the tile behind it */
-  if (rows <= 0 || width <= 0) return (lookahead){0};
-  int64_t size = bytes_of(dtype), lines = rows * (1 + divide_up(width * size, LINE_BYTES));
-  return (lookahead){(const char *)x + at * size,
-                     rows,
-                     width * size,
-                     stride * size,
-                     0,
-                     lesser(MOST_LINES, divide_up(lines, tiles))};
+/* Lists rows of x, as far as there is room. Sizes count elements, and the first is x[at]. */
+void look_ahead(lookahead *ahead, const void *x, jo_dtype dtype, int64_t at, int64_t rows,
+                int64_t width, int64_t stride);
+
+INLINE void forget_lines(lookahead *ahead) { ahead->count = ahead->done = ahead->each = 0; }
+
+INLINE void fetch_within(lookahead *ahead, int64_t tiles) {
+  ahead->each = divide_up(ahead->count, tiles);
 }
 
 /* c [rows, columns] = a [rows, depth] b [depth, columns] + bias, added to c with `accumulate`. */
@@ -44,7 +42,6 @@ typedef struct {
   const float *bias; /* or NULL */
   bool accumulate;
   lookahead *ahead;
-  int ahead_count;
 } small_product;
 
 /* `columns` is a multiple of LANES. */
