@@ -1,4 +1,4 @@
-"""Times Jostle in turns with its peers, on the same work, and prints speed and memory side by side."""
+"""Times Jostle in turns with its peers, on the same work, and prints speed and memory."""
 
 import argparse
 import json

@@ -34,7 +34,7 @@ def keep_freed_memory() -> None:
 
 
 def report(measure: Callable[[], dict[str, Any]]) -> None:
-    """Times `measure`, which gives the amount of work, and prints the line that compare.py reads."""
+    """Times `measure`, which gives the amount of work, and prints compare.py's line."""
     started = time.perf_counter()
     result = measure()
     seconds = time.perf_counter() - started

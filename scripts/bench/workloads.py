@@ -97,7 +97,7 @@ def write_news_sources(folder: Path, count: int) -> None:
 
 
 def write_vectors(folder: Path, count: int) -> None:
-    """Both sides of Multi30k, each sentence as the sum of a random vector for each of its pieces."""
+    """Both sides of Multi30k, each sentence as the sum of a random vector for each piece."""
     pairs, pieces = captions()
     table = numpy.random.default_rng(1).normal(size=(len(pieces), VECTOR_WIDTH))
     texts = [text for pair in pairs for text in pair][:count]

@@ -81,6 +81,8 @@ CASES = [
     *(Case(f"BLISS {options}", [nll(0.1), bliss(**options)]) for options in BLISS_OPTIONS),
     *(Case(f"CLAPS {options}", [nll(), claps(**options)]) for options in CLAPS_OPTIONS),
     Case("CLAPS with smoothing", [nll(0.1), claps()]),
+    Case("CLAPS with smoothing and no KL term", [nll(0.1), claps(alpha=0)]),
+    Case("CLAPS with short steps", [nll(0.1), claps(alpha=0, epsilon=0.03, eta=0.3)]),
     Case("CLAPS released, question generation", [nll(), claps_released("question_generation")]),
     Case("CLAPS on scaled states", [nll(), claps()], SCALED),
     Case("CLAPS before scaling", [nll(), claps(perturb_unscaled=True)], SCALED),

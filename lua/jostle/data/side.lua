@@ -127,6 +127,15 @@ local function checked(self)
   return self
 end
 
+--- Whether a target's labels are just its tokens, with no further sets and no weights.
+---
+---     print(batch.target:has_plain_labels())
+---@return boolean
+function Side:has_plain_labels()
+  local sets = checked(self).labels or {}
+  return #sets == 1 and sets[1].ids == self.ids and not sets[1].weights
+end
+
 --- The row before sentence i, and its length.
 local function span(self, i)
   local offsets = checked(self).packed.offsets

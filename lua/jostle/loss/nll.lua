@@ -7,6 +7,13 @@ local RULES = {
   weight = jo.schedule.rule(1),
 }
 
+local function likelihood_is_read(step)
+  for _, part in ipairs(step.recipe or {}) do
+    if part.reads_likelihood then return true end
+  end
+  return false
+end
+
 --- The targets' cross-entropy for each token: (1 - s) NLL + s mean(-log p), with s the smoothing.
 --- Logs the share of tokens that the model gets right.
 ---
@@ -18,9 +25,12 @@ return function(given)
   return ingredient {
     loss = function(step)
       local target = step.batch.target
-      local sum, correct = step.model:nll(step.decoder_states, target, { smoothing = s.smoothing })
+      local sum, correct, likelihood = step.model:nll(step.decoder_states, target, {
+        smoothing = s.smoothing,
+        likelihood = s.smoothing > 0 and likelihood_is_read(step),
+      })
       -- An imposter follows this sum's gradient, which is on the tape already.
-      if s.smoothing == 0 then step.likelihood = sum end
+      step.likelihood = s.smoothing == 0 and sum or likelihood
       return sum, { accuracy = { correct, #target.ids } }
     end,
   }

@@ -138,6 +138,7 @@ return function(given)
     return { weight = weight, per = s.reduction == "sum" and "update" or per }
   end
   local claps = ingredient {
+    reads_likelihood = true,
     terms = {
       kl = term("alpha", "token"),
       negative = term("beta", "sentence"),

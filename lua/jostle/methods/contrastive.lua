@@ -102,6 +102,19 @@ function contrastive.imposter(step, given)
   return (s.detach and H:detach() or H) + s.epsilon * uphill
 end
 
+--- KL(p ‖ softmax(W X)), with p that of H and a constant. It is also how far the NLL at X lies above
+--- its tangent at H, which spares making H's logits again. That difference would be too coarse in
+--- bf16, and cannot train W.
+local function divergence(step, X, fixed_output)
+  local model, H, target = step.model, step.decoder_states, step.batch.target
+  local known = H:on_tape() and model.precision == "fp32" and target:has_plain_labels()
+  if not (fixed_output and known and step.likelihood) then
+    return model:kl(H, X, { fixed_p = true, fixed_output = fixed_output })
+  end
+  local rise = model:nll(X, target, { fixed_output = true }) - step.likelihood:detach()
+  return rise - ((X - H:detach()) * jo.grad(step.likelihood, H)):sum()
+end
+
 local DISTANT = {
   eta = RADIUS,
   tau = TAU,
@@ -140,7 +153,7 @@ function contrastive.distant_target(step, given)
 
   local kl
   local function drift(X)
-    kl = step.model:kl(H, X, { fixed_p = true, fixed_output = s.fixed_output })
+    kl = divergence(step, X, s.fixed_output)
     return kl
   end
   -- On the tape, one KL serves as both the loss term and the source of the gradient.

@@ -51,23 +51,41 @@ local function label_sets(target, row_weights)
 end
 
 local FIXED_OUTPUT = options.boolean(false)
-local NLL = options.merge(functions.NLL, { fixed_output = FIXED_OUTPUT })
+local NLL =
+  options.merge(functions.NLL, { fixed_output = FIXED_OUTPUT, likelihood = options.boolean(false) })
+
+--- Smoothing adds each label's lead over the mean logit, which is linear and so needs no logits.
+local function smooth_afterwards(output, states, target, smoothing)
+  local sum, correct = functions.fused_nll(output, states, target.ids, { smoothing = 0 })
+  local matrix, rows = output.projection, {}
+  for row, id in ipairs(target.ids) do
+    rows[row] = id + 1
+  end
+  local lead = (states * matrix:rows(rows)):sum() - (states:sum(1) * matrix:mean(1)):sum()
+  return sum + smoothing * lead, correct, sum
+end
 
 --- The cross-entropy, summed over rows, and how many rows the model gets right. With
---- `fixed_output` the output matrix gets no gradient, which saves a third of the work.
+--- `fixed_output` the output matrix gets no gradient, which saves a third of the work. With
+--- `likelihood`, a target whose labels are plain also gives its sum without smoothing.
 ---
 ---     model:nll(step.decoder_states, step.batch.target, { smoothing = 0.1 })
 ---@param states jo.Tensor
 ---@param labels jo.Side|integer[]|jo.Tensor a target side, or a token id for each row; -1 for none
----@param given? { smoothing?: number, weights?: number[]|jo.Tensor, fixed_output?: boolean }
+---@param given? { smoothing?: number, weights?: number[]|jo.Tensor, fixed_output?: boolean, likelihood?: boolean }
 ---@return jo.Tensor sum
 ---@return jo.Tensor correct
+---@return jo.Tensor? likelihood
 function Model:nll(states, labels, given)
   local settings = options.read("model:nll", given, NLL)
-  if side.is(labels) then
-    labels, settings.weights = label_sets(labels, settings.weights)
-  end
   local output = output_of(self, "model:nll", settings.fixed_output)
+  if side.is(labels) then
+    local target = labels --[[@as jo.Side]]
+    if settings.likelihood and not settings.weights and target:has_plain_labels() then
+      return smooth_afterwards(output, states, target, settings.smoothing)
+    end
+    labels, settings.weights = label_sets(target, settings.weights)
+  end
   return functions.fused_nll(output, states, labels --[[@as any]], settings)
 end
 
