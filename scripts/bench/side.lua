@@ -35,6 +35,20 @@ function side.time(work, ...)
   return terminal.now() - started, result
 end
 
+--- Runs the program again with these arguments.
+---@param ... string|number
+---@return string printed
+function side.output_of(...)
+  local words = {}
+  for i, word in ipairs { arg[-1], ... } do
+    words[i] = "'" .. tostring(word):gsub("'", "'\\''") .. "'"
+  end
+  local pipe = assert(io.popen("exec " .. table.concat(words, " ")))
+  local printed = pipe:read("*a")
+  pipe:close()
+  return printed
+end
+
 ---@return integer the most that this process has held, in MiB
 function side.peak_memory()
   return math.floor(files.read("/proc/self/status"):match("VmHWM:%s*(%d+)") / 1024)
