@@ -3,6 +3,7 @@
 local checkpoint = require("jostle.train.checkpoint")
 local events = require("jostle.train.events")
 local files = require("jostle.files")
+local lfs = require("lfs")
 local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
@@ -60,7 +61,8 @@ local function render(self, last)
   return table.concat(lines), table.concat(records)
 end
 
---- TensorBoard moves on only to a file whose name sorts later.
+--- A running TensorBoard moves on only to a file whose name sorts later, and only while the one
+--- that it was reading is still there. So earlier files are emptied, not removed.
 local function rewrite(self, last)
   local dir, stamp, earlier = self.run.dir, os.time(), {}
   for _, name in ipairs(files.list(dir)) do
@@ -74,7 +76,8 @@ local function rewrite(self, last)
   files.write(self.path, lines)
   files.write(self.events_path, events.header(wall_time()) .. records)
   for _, name in ipairs(earlier) do
-    files.remove_tree(dir .. "/" .. name)
+    local path = dir .. "/" .. name
+    if lfs.attributes(path, "size") ~= 0 then files.write(path, "") end
   end
 end
 
