@@ -9,6 +9,7 @@ local RUNNABLE = {
   "models",
   "metrics",
   "training",
+  "experiments",
   "ingredients",
   "baselines",
   "sequence-methods",

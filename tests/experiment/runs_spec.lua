@@ -5,6 +5,7 @@ local jo = require("jostle")
 local json = require("jostle.json")
 local mistake = require("tests.support.mistakes")
 local native = require("jostle.native")
+local safetensors = require("jostle.safetensors")
 local toy = require("tests.support.toy")
 
 local check, run, TEST = experiment.in_folder(it), experiment.run, experiment.TEST
@@ -207,6 +208,14 @@ describe("an experiment's runs", function()
     local path = dir .. "/%2E.%2Fa%20b/seed-1/run.json"
     json.write(path, jo.options.merge(json.read(path), { version = 2 }))
     assert.matches("version 2.*upgrade", run(dir, { variants = variants }).failures[1].message)
+  end)
+
+  check("save their sentence vectors", function(dir)
+    local results = run(dir, { embed = TEST:take(3) })
+    local file = safetensors.open(dir .. "/mle/seed-1/embeddings.safetensors")
+    local expected = jo.embed(results:model("mle"), TEST:take(3)).vectors
+    assert.same(expected:slice(1, 1, 3):totable(), file:read("source"):totable())
+    file:close()
   end)
 end)
 

@@ -95,8 +95,8 @@ end
 ---@param given table options of `jo.experiment`, over the task's
 ---@return jo.Results
 function Study:run(given)
-  local task, variants = self.task, {}
-  for _, wanted in ipairs(given.variants or self.variants) do
+  local task, listed, variants = self.task, given.variants or self.variants, {}
+  for _, wanted in ipairs(listed) do
     add_variant(self, variants, wanted)
   end
   local results = jo.experiment(options.merge({
@@ -107,7 +107,7 @@ function Study:run(given)
     test = task.test,
     metrics = task.metrics,
     decode = task.decode,
-    baseline = variants[1].name,
+    baseline = type(listed[1]) == "table" and listed[1].name or listed[1],
   }, given, { variants = variants }))
   self.failed = self.failed or #results.failures > 0
   return results

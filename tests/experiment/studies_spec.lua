@@ -1,0 +1,95 @@
+-- The study scripts, on the toy language and a toy model.
+local columns = require("jostle.study.columns")
+local files = require("jostle.files")
+local lfs = require("lfs")
+local shell = require("tests.support.shell")
+local toy = require("tests.support.toy")
+
+local SCRIPTS = shell.quote(lfs.currentdir() .. "/scripts/studies")
+local OPTIONS = "--train a b --valid a b --test a b --limit 4 --model toy --steps 1 --seeds 1"
+  .. " --dir out"
+
+describe("the studies", function()
+  local folder
+
+  lazy_setup(function()
+    folder = shell.folder()
+    local corpus = toy.corpus(16)
+    files.write_lines(folder.path .. "/a", corpus:sources())
+    files.write_lines(folder.path .. "/b", corpus:targets())
+    toy.train({ steps = 40 }).model:save(folder.path .. "/toy")
+  end)
+
+  lazy_teardown(function()
+    folder:remove()
+  end)
+
+  local function study(name, more)
+    return folder:run(("jostle %s/%s.lua %s %s"):format(SCRIPTS, name, OPTIONS, more or ""))
+  end
+
+  local function first_column(name)
+    local titles = {}
+    for title in folder:read("out/" .. name .. ".csv"):gmatch('\n"?([^,\r\n]+)') do
+      titles[#titles + 1] = title
+    end
+    return table.concat(titles, "|")
+  end
+
+  it("make BLISS's tables, and train no variant twice", function()
+    local baselines = study("bliss_baselines")
+    assert.equal(0, baselines.status, baselines.err)
+    assert.equal(baselines.out, folder:read("out/bliss_baselines.txt") .. "\n")
+    local rows = "MLE|Word dropout|Blank|Local shuffle|SeqMix|SwitchOut|BLISS|BLISS with SwitchOut"
+    assert.equal(rows, first_column("bliss_baselines"))
+    local ablations = study("bliss_ablations")
+    assert.matches("† Differs from BLISS ", ablations.out)
+    assert.equal(4, select(2, ablations.err:gsub("training [^\n]*, seed", "")))
+  end)
+
+  it("save CLAPS's table without a variant that fails, and then end with status 1", function()
+    folder:run("mkdir -p google-t5/t5-small") -- A folder wins over a name, and this has no model.
+    local result = study("claps_baselines")
+    assert.equal(1, result.status)
+    assert.matches(
+      "beam 4\n.*\nCLAPS +1 .*left out: SSMBA %(T5%), seed 1 %(training%)%.",
+      result.out
+    )
+    assert.matches("\\toprule", folder:read("out/claps_baselines.tex"), 1, true)
+  end)
+
+  it("plot the noise curves and the sensitivity", function()
+    for name, more in pairs {
+      noise = "--variants mle-continued scratch-mle --rates 0.5",
+      sensitivity = "--factors 1 2",
+    } do
+      local result = study(name, more)
+      assert.equal(0, result.status, result.err)
+    end
+    assert.matches("Differs from MLE, continued", folder:read("out/noise-shuffle.txt"))
+    assert.matches(
+      "γ = 0.6.*α shuffle = 0.24.*α replace = 0.3",
+      folder:read("out/sensitivity.txt")
+    )
+    for _, name in ipairs { "noise-shuffle", "noise-replace-scaled", "sensitivity" } do
+      assert.equal("%PDF", folder:read("out/" .. name .. ".pdf"):sub(1, 4))
+    end
+  end)
+
+  it("name the nearest variant or preset", function()
+    assert.matches('did you mean "bliss"', study("noise", "--variants blis").err)
+    local result = study("noise", "--preset papr")
+    assert.same({ 2, "paper" }, { result.status, result.err:match('did you mean "(%a+)"') })
+  end)
+
+  it("tune the QA reader once for both of a run's scores", function()
+    local tunings = 0
+    local function taught(questions)
+      tunings = tunings + 1
+      return { score = #questions }, { score = -#questions }
+    end
+    local _, exact_match, f1 = unpack(columns { metrics = { "bleu" }, qa = { taught = taught } })
+    local scores = { exact_match.metric { "a" }, f1.metric { "a" }, f1.metric { "a", "b" } }
+    assert.same({ { 1, -1, -2 }, 2 }, { scores, tunings })
+  end)
+end)
