@@ -82,7 +82,9 @@ describe("jostle.tasks", function()
         settings.read(merge(task.training, { model = made, recipe = recipe }))
         local outputs = made:generate(task.test, task.decode)
         for _, metric in ipairs(task.metrics) do
-          assert.is_true(jo.metrics.evaluate(metric, outputs, task.test).score >= 0)
+          assert.is_true(
+            jo.metrics.evaluate(metric.metric or metric, outputs, task.test).score >= 0
+          )
         end
       end)
     end
@@ -187,7 +189,7 @@ describe("jostle.tasks", function()
 
   for name, case in pairs {
     translation = { "--train jfleg/dev.de jfleg/dev.en --recipe bliss+claps", "bleu +chrf" },
-    correction = { "--data .", "precision +recall +m2" },
+    correction = { "--data .", "m2 +precision +recall" },
     summarization = { "--train xsum/train.jsonl --source summary --target document", "rouge1" },
     question_generation = { "--data . --reader model", "taught EM" },
   } do
@@ -225,14 +227,11 @@ describe("the windows of a long context", function()
 
   it("are all that hold the answer, the most central first", function()
     local sources = cut("e", true)
-    assert.same(
-      {
-        "answer: e context: c d e f g",
-        "answer: e context: a b c d e",
-        "answer: e context: e f g h i",
-      },
-      sources
-    )
+    assert.same({
+      "answer: e context: c d e f g",
+      "answer: e context: a b c d e",
+      "answer: e context: e f g h i",
+    }, sources)
     assert.same({ sources[1] }, (cut("e", false)))
     assert.same({ "answer: j context: g h i j" }, (cut("j", true)))
   end)

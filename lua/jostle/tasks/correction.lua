@@ -6,6 +6,17 @@ local presets = require("jostle.tasks.presets")
 
 local BLISS = { gamma = 0.3, alpha_shuffle = 0.12, alpha_replace = 0.1 }
 
+local function part_of_m2(name)
+  return {
+    name = name,
+    metric = function(outputs, _, test)
+      return jo.metrics.m2(outputs, test)[name]
+    end,
+  }
+end
+
+local METRICS = { "m2", part_of_m2("precision"), part_of_m2("recall"), "gleu" }
+
 --- JFLEG's corrections of real errors, and as many pairs again with synthetic ones.
 local function read(folder)
   local references = { folder:path("jfleg/dev.ref0"), folder:path("jfleg/dev.ref1") }
@@ -51,7 +62,7 @@ return {
       end,
       training = { prefix = "correct: ", steps = 50, max_source = 128, max_target = 128 },
       decode = { beam = 1 },
-      metrics = { "m2", "gleu" },
+      metrics = METRICS,
       bliss = BLISS,
     },
     conll14 = presets.bliss {
@@ -63,7 +74,7 @@ return {
       steps = 85000,
       dropout = 0.2,
       decode = { beam = 6, length_penalty = 0.6 },
-      metrics = { "m2", "gleu" },
+      metrics = METRICS,
     },
   },
 }

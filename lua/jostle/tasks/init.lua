@@ -32,7 +32,7 @@ tasks.NAMES = { "translation", "correction", "summarization", "question_generati
 ---@field model fun(): jo.Model an untrained one at each call
 ---@field training table options of `jo.train`: all but `model`, `recipe` and `dir`
 ---@field decode table options of `model:generate`
----@field metrics any[]
+---@field metrics any[] as `jo.experiment` takes them
 ---@field controls jo.Control[]
 ---@field qa? jo.QaScore for question generation
 ---@field nll table options of `jo.loss.nll`

@@ -20,6 +20,24 @@ local function has_contexts(corpus)
   return corpus:get(1).fields.answer_start ~= nil
 end
 
+--- Exact match and F1 as two metrics, which share one run of the reader.
+local function add_measures(metrics, name, score)
+  local scored, results
+  for n, title in ipairs { "EM", "F1" } do
+    metrics[#metrics + 1] = {
+      name = name .. "_" .. title:lower(),
+      title = name .. " " .. title,
+      metric = function(questions)
+        local text = table.concat(questions, "\n")
+        if text ~= scored then
+          scored, results = text, { score(questions) }
+        end
+        return results[n]
+      end,
+    }
+  end
+end
+
 local function finish(task, preset, settings)
   local cap = task.training.max_source
   local cutting =
@@ -32,6 +50,8 @@ local function finish(task, preset, settings)
     local training =
       jo.options.merge(preset.reader, { optimizer = jo.optim.adafactor { lr = READER_RATE } })
     task.qa = qa_score(task, settings.reader or presets.T5, training)
+    add_measures(task.metrics, "taught", task.qa.taught)
+    add_measures(task.metrics, "answered", task.qa.answered)
   else
     log.info("the QA score is left out: it needs validation and test files in SQuAD's format")
   end
@@ -41,7 +61,14 @@ end
 return {
   title = "Question generation",
   paper = "squad",
-  controls = {},
+  controls = {
+    {
+      name = "human questions",
+      outputs = function(test)
+        return test:targets()
+      end,
+    },
+  },
   finish = finish,
   presets = {
     small = presets.small_t5 {

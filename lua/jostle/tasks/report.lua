@@ -4,45 +4,16 @@ local jo = require("jostle")
 local QA_NOTE = "Taught: a T5 reader tuned on the row's questions answers the human ones of other "
   .. "articles. Answered: the untuned reader answers the row's questions."
 
-local function column(key, title)
-  return { key = key, title = title or key, format = "%.2f" }
-end
-
-local function add_metrics(row, task, outputs, notes)
-  for _, name in ipairs(task.metrics) do
-    local result = jo.metrics.evaluate(name, outputs, task.test)
-    row[name] = result.score
-    if name == "m2" then
-      row.precision, row.recall = result.precision, result.recall
+local function row_of(system, outputs, task, measures)
+  local row, signatures = { system = system }, {}
+  for _, measure in ipairs(measures) do
+    local result = jo.metrics.evaluate(measure.metric, outputs, task.test)
+    row[measure.name] = result.score
+    if measure.metric == measure.name then
+      signatures[#signatures + 1] = ("%s: %s"):format(measure.name, result.signature)
     end
-    if notes then notes[#notes + 1] = ("%s: %s"):format(name, result.signature) end
   end
-  return row
-end
-
-local function add_pair(row, prefix, exact_match, f1)
-  row[prefix .. "_em"], row[prefix .. "_f1"] = exact_match.score, f1.score
-end
-
-local function add_qa(row, qa, questions)
-  add_pair(row, "taught", qa.taught(questions))
-  if questions then add_pair(row, "answered", qa.answered(questions)) end
-  return row
-end
-
-local function columns_of(task)
-  local columns = { "system" }
-  for _, name in ipairs(task.metrics) do
-    if name == "m2" then
-      table.insert(columns, column("precision"))
-      table.insert(columns, column("recall"))
-    end
-    table.insert(columns, column(name, name == "m2" and "m2 F0.5" or nil))
-  end
-  for key in (task.qa and "taught_em taught_f1 answered_em answered_f1" or ""):gmatch("%S+") do
-    table.insert(columns, column(key, key:gsub("_", " "):gsub("%S+$", string.upper)))
-  end
-  return columns
+  return row, signatures
 end
 
 ---@param task jo.Task
@@ -50,21 +21,24 @@ end
 ---@param outputs string[] one for each test pair
 ---@return jo.Table
 return function(task, system, outputs)
-  local rows, notes = {}, {}
-  for i, control in ipairs(task.controls) do
-    rows[i] = add_metrics({ system = control.name }, task, control.outputs(task.test))
+  local measures, columns, rows = {}, { "system" }, {}
+  for i, metric in ipairs(task.metrics) do
+    measures[i] = type(metric) == "table" and metric or { name = metric, metric = metric }
+    columns[i + 1] = { key = measures[i].name, title = measures[i].title, format = "%.2f" }
   end
-  local row = add_metrics({ system = system }, task, outputs, notes)
+  local row, notes = row_of(system, outputs, task, measures)
   if task.qa then
-    rows[#rows + 1] = add_qa({ system = "no questions" }, task.qa)
-    rows[#rows + 1] = add_qa({ system = "human questions" }, task.qa, task.test:targets())
-    add_qa(row, task.qa, outputs)
+    local exact_match, f1 = task.qa.taught()
+    rows[1] = { system = "no questions", taught_em = exact_match.score, taught_f1 = f1.score }
     notes[#notes + 1] = QA_NOTE
+  end
+  for _, control in ipairs(task.controls) do
+    rows[#rows + 1] = row_of(control.name, control.outputs(task.test), task, measures)
   end
   rows[#rows + 1] = row
   return jo.table {
     title = ("%s, preset %s, %d test pairs"):format(task.title, task.preset, task.test:size()),
-    columns = columns_of(task),
+    columns = columns,
     rows = rows,
     notes = notes,
   }
