@@ -5,7 +5,6 @@ local presets = require("jostle.tasks.presets")
 local SHORT_BYTES = 56
 local AVERAGED = { keep = { average = 5 } }
 local TOKENISED_FIRST = { "bleu4", "bleu", "chrf" }
-local IWSLT_BLISS = { gamma = 0.3, alpha_shuffle = 0.12, alpha_replace = 0.15 }
 
 local function short_captions(folder)
   local function read(part)
@@ -57,8 +56,10 @@ return {
       decode = { beam = 1, max_length = 48 },
       metrics = { "bleu", "chrf" },
       nll = { smoothing = 0.1 },
-      bliss = IWSLT_BLISS,
-      claps = { epsilon = 1, eta = 1 },
+      -- The paper's α would hardly ever reorder sentences this short, and at β = 1 the contrastive
+      -- terms keep so small a model from learning to translate.
+      bliss = { gamma = 0.3, alpha_shuffle = 0.3, alpha_replace = 0.15 },
+      claps = { epsilon = 1, eta = 1, beta = 0.02 },
     },
     ["wmt14-en-de"] = presets.bliss {
       read = wmt14,
@@ -87,7 +88,7 @@ return {
     ["iwslt14-de-en"] = presets.bliss {
       read = iwslt14,
       paper_pairs = 160215,
-      bliss = IWSLT_BLISS,
+      bliss = { gamma = 0.3, alpha_shuffle = 0.12, alpha_replace = 0.15 },
       vocab_size = 10148,
       batch_tokens = 32 * 1024,
       steps = 20000,
