@@ -38,7 +38,14 @@ describe("a tensor", function()
 
   it("prints its shape and the ends of long axes", function()
     assert.equal("tensor [2] fp32 { 1, 0.5 }", tostring(jo.tensor { 1, 0.5 }))
-    assert.equal("tensor [1, 9] fp32\n{ { 0, 0, 0, ..., 0, 0, 0 } }", tostring(jo.zeros(1, 9)))
+    assert.equal(
+      "tensor [1, 9] fp32\n{ { 1, 2, 3, ..., 7, 8, 9 } }\nmin -4, mean 3.25, max 9; 1 not finite",
+      tostring(jo.tensor { { 1, 2, 3, -4, 0 / 0, 0, 7, 8, 9 } })
+    )
+    assert.equal(
+      "tensor [2, 2] fp32 with gradient\n{ {   1, -20 },\n  { 0.5,   3 } }",
+      tostring(jo.tensor({ { 1, -20 }, { 0.5, 3 } }):requires_grad())
+    )
   end)
 
   it("names the cause of each mistake, at the user's line", function()
