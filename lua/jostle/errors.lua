@@ -25,6 +25,8 @@ function errors.raise(format, ...)
 end
 
 --- Raises unless `condition` holds.
+---
+---     jo.check(batch.size > 1, "this needs two pairs, not %d", batch.size)
 ---@param condition any
 ---@param format string
 ---@param ... any

@@ -40,6 +40,8 @@ function functions.pool(x, sentences, how)
 end
 
 --- From a row for each sentence to a row for each of its tokens.
+---
+---     local means = jo.spread(jo.pool(step.encoder_states, batch.source), batch.source)
 ---@param x jo.Tensor
 ---@param sentences jo.Sentences
 ---@return jo.Tensor
@@ -48,6 +50,8 @@ function functions.spread(x, sentences)
 end
 
 --- A softmax over the rows of each sentence, in each column.
+---
+---     local weights = jo.segment_softmax(step.encoder_states:sum(2, true), batch.source)
 ---@param x jo.Tensor
 ---@param sentences jo.Sentences
 ---@return jo.Tensor
@@ -60,6 +64,8 @@ end
 local SMALLEST_NORM_PRODUCT = 1e-8
 
 --- a·b / max(|a| |b|, 1e-8) along the last axis: one cosine for each pair of rows.
+---
+---     jo.cosine(jo.tensor { 1, 0 }, jo.tensor { 3, 4 }):item() --> 0.6
 ---@param a jo.Tensor
 ---@param b jo.Tensor
 ---@return jo.Tensor
@@ -69,6 +75,8 @@ function functions.cosine(a, b)
 end
 
 --- The cosine of every row of a [m, d] with every row of b [n, d], as [m, n].
+---
+---     jo.cosine_matrix(jo.randn(2, 8), jo.randn(5, 8)):shape() --> { 2, 5 }
 ---@param a jo.Tensor
 ---@param b jo.Tensor
 ---@return jo.Tensor
@@ -78,6 +86,8 @@ function functions.cosine_matrix(a, b)
 end
 
 --- x / (|x| + 1e-12) along the last axis. A zero row stays zero.
+---
+---     jo.unit(jo.tensor { 3, 4 }):totable() --> { 0.6, 0.8 }
 ---@param x jo.Tensor
 ---@return jo.Tensor
 function functions.unit(x)

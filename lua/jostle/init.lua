@@ -78,6 +78,8 @@ local PUBLIC = {
 local jo = {}
 
 --- Every public name, sorted.
+---
+---     print(table.concat(jo.names(), " "))
 ---@return string[]
 function jo.names()
   return require("jostle.options").sorted_keys(PUBLIC)

@@ -55,6 +55,8 @@ local Linear = kind("linear", function(self, x)
 end)
 
 --- `jo.cross_entropy` of the layer's output; without a bias, the logits are never whole.
+---
+---     local sum, correct = jo.nn.linear(8, 3):nll(jo.randn(2, 8), { 0, 2 })
 ---@param x jo.Tensor
 ---@param labels integer[]|jo.Tensor
 ---@param given? { smoothing?: number, weights?: number[]|jo.Tensor }
@@ -118,6 +120,8 @@ local LayerNorm = kind("layer_norm", function(self, x)
 end)
 
 --- Normalises along the last axis, with a learned gain and shift.
+---
+---     local y = jo.nn.layer_norm(8)(jo.randn(2, 8))
 ---@param width integer
 ---@return fun(x: jo.Tensor): jo.Tensor
 function nn.layer_norm(width)
@@ -132,6 +136,8 @@ local Embedding = kind("embedding", function(self, ids)
 end)
 
 --- A table of `count` vectors, called with ids from 0. It starts as N(0, 1 / width).
+---
+---     jo.nn.embedding(10, 4)({ 0, 9 }):shape() --> { 2, 4 }
 ---@param count integer
 ---@param width integer
 ---@return fun(ids: integer[]|jo.Tensor): jo.Tensor
@@ -142,8 +148,8 @@ function nn.embedding(count, width)
   return setmetatable({ weight = weight }, Embedding) --[[@as any]]
 end
 
---- Calls `visit(value, path, owner, key)` on each tensor and object in nested tables, by sorted
---- key. Objects that wrap a native one, such as a model, are not entered.
+--- Internal: calls `visit(value, path, owner, key)` on each tensor and object in nested tables, by
+--- sorted key. Objects that wrap a native one, such as a model, are not entered.
 ---@param tree table
 ---@param visit fun(value: any, path: string, owner: table, key: any)
 function nn.walk(tree, visit)
@@ -163,7 +169,7 @@ function nn.walk(tree, visit)
   enter(tree, "")
 end
 
---- The name under which a module is saved; nil for anything else.
+--- Internal: the name under which a module is saved; nil for anything else.
 ---@param value any
 ---@return string?
 function nn.kind_of(value)
@@ -178,6 +184,8 @@ end
 ---@field parts? integer how many matrices are fused into it
 
 --- The tensors in a module or in nested tables of modules, in a fixed order.
+---
+---     for _, p in ipairs(jo.nn.parameters(jo.nn.linear(4, 2))) do print(p.name) end
 ---@param tree table
 ---@return jo.Parameter[]
 function nn.parameters(tree)

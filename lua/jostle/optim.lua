@@ -26,6 +26,7 @@ function Optimizer:__tostring()
   return ("%s optimiser after %d updates"):format(self.kind, self.updates)
 end
 
+--- Internal: whether a value is an optimiser.
 ---@param value any
 ---@return boolean
 function optim.is(value)
@@ -45,7 +46,7 @@ local function new(kind, given, rules)
   return setmetatable(self, Optimizer)
 end
 
---- The same settings, with no steps taken.
+--- Internal: the same settings, with no steps taken.
 ---@return jo.Optimizer
 function Optimizer:fresh()
   return new(self.kind, self.settings, self.rules)
@@ -68,6 +69,8 @@ local ADAM = {
 ---@field weight_decay? number decoupled, and for matrices only
 ---@field parameters? table what `optimizer:step()` trains; `jo.train` needs none
 
+--- Adam, with the betas that Transformers usually take.
+---
 ---     jo.optim.adam { lr = jo.schedule.inverse_sqrt { peak = 2e-3, warmup = 400 } }
 ---@param given? jo.AdamOptions
 ---@return jo.Optimizer
@@ -76,6 +79,8 @@ function optim.adam(given)
 end
 
 --- Adam with a weight decay of 0.01 by default.
+---
+---     optimizer = jo.optim.adamw { lr = 3e-4, weight_decay = 0.1 }
 ---@param given? jo.AdamOptions
 ---@return jo.Optimizer
 function optim.adamw(given)
@@ -94,6 +99,8 @@ local ADAFACTOR = {
 
 --- Adafactor without momentum. With no `lr`, the rate is min(0.01, t^-0.5) times the parameter's
 --- root mean square; a given `lr` is used as it is, unless `scale_parameter` is set.
+---
+---     optimizer = jo.optim.adafactor { lr = 1e-3 }
 ---@param given? { lr?: jo.Schedule, scale_parameter?: boolean, decay?: number, epsilon?: number, threshold?: number, min_scale?: number, weight_decay?: number, parameters?: table }
 ---@return jo.Optimizer
 function optim.adafactor(given)
@@ -101,6 +108,8 @@ function optim.adafactor(given)
 end
 
 --- The learning rate at an update.
+---
+---     jo.optim.adam { lr = 0.5 }:rate(1) --> 0.5
 ---@param update integer
 ---@param planned? integer
 ---@return number
@@ -117,7 +126,7 @@ local function state_for(self, slot, parameter, count)
   return self.state[name]
 end
 
---- One step on a list of parameters, whose gradients it then clears.
+--- Internal: one step on a list of parameters, whose gradients it then clears.
 ---@param parameters jo.Parameter[]
 ---@param rate number
 ---@param clip? number
@@ -153,7 +162,7 @@ function Optimizer:apply(parameters, rate, clip)
   return norm
 end
 
---- Some parameters, with a tensor that has several names under its first alone.
+--- Internal: some parameters, with a tensor that has several names under its first alone.
 ---@param parameters jo.Parameter[]
 ---@return jo.Parameter[]
 function optim.distinct(parameters)
@@ -165,7 +174,7 @@ function optim.distinct(parameters)
   return kept
 end
 
---- Those of some parameters that are not frozen, each tensor once.
+--- Internal: those of some parameters that are not frozen, each tensor once.
 ---@param parameters jo.Parameter[]
 ---@return jo.Parameter[]
 function optim.trainable(parameters)

@@ -32,6 +32,8 @@ local function edit_distance(a, b)
 end
 
 --- A table's keys, in the same order in every process.
+---
+---     jo.options.sorted_keys { b = 1, a = 2 } --> { "a", "b" }
 ---@generic K
 ---@param map table<K, any>
 ---@return K[]
@@ -47,6 +49,8 @@ function options.sorted_keys(map)
 end
 
 --- The end of a message about an unknown name: the nearest of `known`, or else all of them.
+---
+---     jo.options.suggest("baem", { "beam", "n" }) --> 'did you mean "beam"?'
 ---@param name any
 ---@param known string[]
 ---@return string
@@ -65,6 +69,8 @@ function options.suggest(name, known)
 end
 
 --- Checks one argument against a rule; nil gives the rule's default.
+---
+---     jo.options.value("blank", "the rate", nil, jo.options.fraction(0.1)) --> 0.1
 ---@param where string the function, as the user calls it
 ---@param name string
 ---@param value any
@@ -79,6 +85,8 @@ function options.value(where, name, value, rule)
 end
 
 --- Checks one argument that may not be nil.
+---
+---     jo.options.argument("blank", "the rate", 0.1, jo.options.fraction())
 ---@param where string
 ---@param name string
 ---@param value any
@@ -90,6 +98,8 @@ function options.argument(where, name, value, rule)
 end
 
 --- A new table of `given` over the defaults of `spec`.
+---
+---     jo.options.read("blank", {}, { rate = jo.options.fraction(0.1) }) --> { rate = 0.1 }
 ---@param where string the function, as the user calls it
 ---@param given table?
 ---@param spec table<string, jo.Rule>
@@ -113,6 +123,8 @@ function options.read(where, given, spec)
 end
 
 --- A shallow copy of several tables, later ones winning.
+---
+---     jo.options.merge({ beam = 1, n = 1 }, { beam = 5 }) --> { beam = 5, n = 1 }
 ---@param ... table?
 ---@return table
 function options.merge(...)
@@ -125,6 +137,9 @@ function options.merge(...)
   return merged
 end
 
+--- A rule of one's own. `expects` ends the message "... must be".
+---
+---     rules = { k = jo.options.rule("an odd number", function(k) return k % 2 == 1 end, 3) }
 ---@param expects string
 ---@param accepts fun(value: any): any
 ---@param default any
@@ -133,6 +148,9 @@ function options.rule(expects, accepts, default)
   return { expects = expects, accepts = accepts, default = default }
 end
 
+--- The same rule, for an option that must be given.
+---
+---     rules = { path = jo.options.required(jo.options.string()) }
 ---@param rule jo.Rule
 ---@return jo.Rule
 function options.required(rule)
@@ -140,6 +158,8 @@ function options.required(rule)
 end
 
 --- What either rule accepts, with the first one's default.
+---
+---     rules = { scale = jo.options.either(jo.options.number(1), jo.options.callback()) }
 ---@param first jo.Rule
 ---@param second jo.Rule
 ---@return jo.Rule
@@ -157,12 +177,27 @@ local function of_type(name, expects)
   end
 end
 
+--- The rule for true or false.
+---
+---     rules = { detach = jo.options.boolean(false) }
 ---@type fun(default?: boolean): jo.Rule
 options.boolean = of_type("boolean", "true or false")
+
+--- The rule for a string.
+---
+---     rules = { prefix = jo.options.string("") }
 ---@type fun(default?: string): jo.Rule
 options.string = of_type("string", "a string")
+
+--- The rule for any table.
+---
+---     rules = { decode = jo.options.table {} }
 ---@type fun(default?: table): jo.Rule
 options.table = of_type("table", "a table")
+
+--- The rule for a function.
+---
+---     rules = { reward = jo.options.callback() }
 ---@type fun(default?: function): jo.Rule
 options.callback = of_type("function", "a function")
 
@@ -172,6 +207,8 @@ local function describe_range(noun, min, max)
 end
 
 --- A finite number, within the bounds that are given.
+---
+---     rules = { margin = jo.options.number(0.5, 0) }
 ---@param default? number
 ---@param min? number
 ---@param max? number
@@ -185,6 +222,9 @@ function options.number(default, min, max)
   end, default)
 end
 
+--- A finite number above 0.
+---
+---     rules = { tau = jo.options.positive(0.1) }
 ---@param default? number
 ---@return jo.Rule
 function options.positive(default)
@@ -193,6 +233,9 @@ function options.positive(default)
   end, default)
 end
 
+--- A number from 0 to 1.
+---
+---     rules = { rate = jo.options.fraction(0.1) }
 ---@param default? number
 ---@return jo.Rule
 function options.fraction(default)
@@ -200,6 +243,8 @@ function options.fraction(default)
 end
 
 --- A whole number that fits 32 bits, within the bounds that are given.
+---
+---     rules = { samples = jo.options.integer(4, 1, 64) }
 ---@param default? integer
 ---@param min? integer
 ---@param max? integer
@@ -211,6 +256,9 @@ function options.integer(default, min, max)
   end, default)
 end
 
+--- One of some values.
+---
+---     rules = { side = jo.options.one_of("source", { "source", "target" }) }
 ---@param default any
 ---@param choices any[]
 ---@return jo.Rule
@@ -225,6 +273,8 @@ function options.one_of(default, choices)
 end
 
 --- A list without holes or other keys, whose every item `item` accepts.
+---
+---     rules = { radii = jo.options.list(jo.options.positive(), { 1, 3 }) }
 ---@param item jo.Rule
 ---@param default? table
 ---@return jo.Rule

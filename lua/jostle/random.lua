@@ -54,6 +54,8 @@ local function count_draw(self)
 end
 
 --- The sub-stream that these names or numbers lead to. The same labels give the same stream.
+---
+---     local noise = rng:fork("source", 2):normal()
 ---@param ... string|integer
 ---@return jo.Rng
 function Rng:fork(...)
@@ -65,13 +67,15 @@ function Rng:fork(...)
 end
 
 --- A new sub-stream at every call.
+---
+---     local first, second = rng:split(), rng:split()
 ---@return jo.Rng
 function Rng:split()
   local number = count_draw(self)
   return self:fork("split", number)
 end
 
---- The sub-stream of an update's micro-batch, which `for_pair` sees through.
+--- Internal: the sub-stream of an update's micro-batch, which `for_pair` sees through.
 ---@param index integer
 ---@return jo.Rng
 function Rng:for_batch(index)
@@ -79,6 +83,8 @@ function Rng:for_batch(index)
 end
 
 --- The sub-stream of one pair, by its `batch.index`: the same whichever micro-batch the pair is in.
+---
+---     local touched = rng:for_pair(batch.index[1]):uniform() < 0.3
 ---@param index integer
 ---@return jo.Rng
 function Rng:for_pair(index)
@@ -114,6 +120,8 @@ function Rng:uniform(low, high)
 end
 
 --- A normal number, standard unless a mean and deviation are given. Given a shape, a tensor.
+---
+---     local offset = rng:normal(0, 0.1)
 ---@param mean? number|integer[]
 ---@param deviation? number|jo.TensorOptions
 ---@return any
@@ -127,6 +135,8 @@ function Rng:normal(mean, deviation)
 end
 
 --- A whole number from 1 to `last`, or from `first` to `last`.
+---
+---     local face = rng:integer(6)
 ---@param first integer
 ---@param last? integer
 ---@return integer
@@ -153,6 +163,8 @@ local function log_gamma_draw(self, shape)
 end
 
 --- A draw from Beta(a, b).
+---
+---     local share = rng:beta(0.1, 0.1)
 ---@param a number
 ---@param b number
 ---@return number
@@ -163,6 +175,8 @@ function Rng:beta(a, b)
 end
 
 --- `count` distinct items of a list, or of 1 to n, in random order. With no count, one item.
+---
+---     local slots = rng:choose(batch.source:ordinary(1), 2)
 ---@param from any[]|integer
 ---@param count? integer
 ---@return any
@@ -184,6 +198,8 @@ function Rng:choose(from, count)
 end
 
 --- The numbers 1 to n in random order.
+---
+---     local partner = rng:permutation(batch.size)
 ---@param n integer
 ---@return integer[]
 function Rng:permutation(n)
@@ -191,6 +207,8 @@ function Rng:permutation(n)
 end
 
 --- Zeroes each element with probability `rate`, and divides the rest by 1 - rate.
+---
+---     local dropped = rng:dropout(step.encoder_states, 0.1)
 ---@param x jo.Tensor
 ---@param rate number
 ---@return jo.Tensor
@@ -206,6 +224,8 @@ random.last_seed = 1
 random.ambient = random.new(1)
 
 --- Restarts the stream behind new models, `jo.randn` and sampling.
+---
+---     jo.seed(1)
 ---@param seed integer
 function random.seed(seed)
   options.argument("jo.seed", "the seed", seed, random.SEED)

@@ -24,6 +24,8 @@ local function is_schedule(value)
 end
 
 --- The rule for an option that may be a number or a schedule.
+---
+---     rules = { weight = jo.schedule.rule(1) }
 ---@param default? jo.Schedule
 ---@param min? number
 ---@return jo.Rule
@@ -35,6 +37,8 @@ function schedule.rule(default, min)
 end
 
 --- The value of a number or schedule at an update.
+---
+---     jo.schedule.at("weight", jo.schedule.constant { peak = 2, warmup = 10 }, 5) --> 1
 ---@param what string
 ---@param value jo.Schedule
 ---@param update integer
@@ -45,7 +49,8 @@ function schedule.at(what, value, update, planned)
   return options.argument(what, "its schedule's value", value(update, planned), options.number())
 end
 
---- A value as a run's folder stores it. A function can be told only from what is no function.
+--- Internal: a value as a run's folder stores it. A function can be told only from what is no
+--- function.
 ---@param value any
 ---@return any
 function schedule.describe(value)
@@ -82,6 +87,8 @@ function schedule.inverse_sqrt(given)
 end
 
 --- Rises in a line to `peak` at update `warmup`, and stays there.
+---
+---     jo.schedule.constant { peak = 3e-4, warmup = 100 }
 ---@param given { peak: number, warmup?: integer }
 ---@return jo.Schedule
 function schedule.constant(given)
@@ -109,6 +116,8 @@ end
 
 --- After the warm-up, falls in a line from `peak`, to reach `floor` as update `steps` ends. By
 --- default that is the run's last.
+---
+---     jo.schedule.linear { peak = 1e-3, warmup = 400, floor = 1e-5 }
 ---@param given { peak: number, warmup?: integer, steps?: integer, floor?: number }
 ---@return jo.Schedule
 function schedule.linear(given)
@@ -118,6 +127,8 @@ function schedule.linear(given)
 end
 
 --- As `linear`, along half a cosine.
+---
+---     jo.schedule.cosine { peak = 1e-3, warmup = 400 }
 ---@param given { peak: number, warmup?: integer, steps?: integer, floor?: number }
 ---@return jo.Schedule
 function schedule.cosine(given)

@@ -34,7 +34,7 @@ local function wrap(handle)
   return setmetatable(self, Tokenizer)
 end
 
---- Whether a value is a tokenizer.
+--- Internal: whether a value is a tokenizer.
 ---@param value any
 ---@return boolean
 function tokenizer.is(value)
@@ -92,7 +92,7 @@ function tokenizer.train(text, given)
   return trained
 end
 
---- The tokenizer in the contents of a SentencePiece model, which errors call `name`.
+--- Internal: the tokenizer in the contents of a SentencePiece model, which errors call `name`.
 ---@param bytes string
 ---@param name string
 ---@return jo.Tokenizer
@@ -121,6 +121,8 @@ local function handle_of(self)
 end
 
 --- The number of pieces, special ones included.
+---
+---     print(tokenizer:size())
 ---@return integer
 function Tokenizer:size()
   return C.jo_tokenizer_vocabulary(handle_of(self)).size
@@ -148,6 +150,8 @@ end
 local IDS = options.rule("a list of ids", store.is_list)
 
 --- The text that ids spell, without special and unknown tokens.
+---
+---     print(tokenizer:decode(tokenizer:encode("Es regnet.")))
 ---@param ids integer[]
 ---@return string
 function Tokenizer:decode(ids)
@@ -161,6 +165,8 @@ function Tokenizer:decode(ids)
 end
 
 --- The piece that an id stands for. "▁" marks the start of a word.
+---
+---     for _, id in ipairs(tokenizer:encode("Es regnet.")) do print(tokenizer:piece(id)) end
 ---@param id integer
 ---@return string
 function Tokenizer:piece(id)
@@ -169,6 +175,8 @@ function Tokenizer:piece(id)
 end
 
 --- Whether an id is a control token, an unused one or the unknown token.
+---
+---     tokenizer:is_special(tokenizer.eos) --> true
 ---@param id integer
 ---@return boolean
 function Tokenizer:is_special(id)
@@ -176,6 +184,8 @@ function Tokenizer:is_special(id)
 end
 
 --- The ids that are not special, ascending. Every call gives the same list: do not change it.
+---
+---     local id = rng:choose(tokenizer:ordinary_ids())
 ---@return integer[]
 function Tokenizer:ordinary_ids()
   local size = Tokenizer.size(self)
@@ -195,6 +205,8 @@ local function model_bytes(self)
 end
 
 --- Writes the model as any SentencePiece library reads it.
+---
+---     tokenizer:save("spiece.model")
 ---@param path string
 function Tokenizer:save(path)
   local model = ffi.string(model_bytes(self))
@@ -202,6 +214,8 @@ function Tokenizer:save(path)
 end
 
 --- A hash of the model, which saving and loading keep.
+---
+---     print(tokenizer:fingerprint() == model.tokenizer:fingerprint())
 ---@return string
 function Tokenizer:fingerprint()
   return bit.tohex(C.jo_bytes_hash(0, model_bytes(self)))

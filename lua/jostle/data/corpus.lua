@@ -38,6 +38,8 @@ function corpus.new(handle, extras)
 end
 
 --- The number of pairs.
+---
+---     print(train:size())
 ---@return integer
 function Corpus:size()
   errors.check(corpus.is(self), "call a corpus's methods with a colon, as in corpus:size()")
@@ -86,6 +88,8 @@ local function select_where(self, keeps)
 end
 
 --- The first `count` pairs, or all of them if there are fewer.
+---
+---     local few = valid:take(8)
 ---@param count integer
 ---@return jo.Corpus
 function Corpus:take(count)
@@ -141,6 +145,8 @@ function Corpus:corrupt(given)
 end
 
 --- The same pairs, in an order that depends on `seed` alone.
+---
+---     local sample = train:shuffle(7):take(100)
 ---@param seed? integer 1 unless given
 ---@return jo.Corpus
 function Corpus:shuffle(seed)
@@ -184,18 +190,24 @@ local function column(self, side)
 end
 
 --- Every source, as a list.
+---
+---     local outputs = model:generate(valid:sources())
 ---@return string[]
 function Corpus:sources()
   return column(self, "source")
 end
 
 --- Every target, as a list.
+---
+---     print(jo.metrics.bleu(model:generate(valid), valid:targets()))
 ---@return string[]
 function Corpus:targets()
   return column(self, "target")
 end
 
 --- A hash of the texts and fields, in order. A field that JSON cannot hold counts by its type.
+---
+---     print(train:fingerprint() == valid:fingerprint())
 ---@return string
 function Corpus:fingerprint()
   Corpus.size(self)

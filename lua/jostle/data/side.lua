@@ -146,6 +146,8 @@ local function span(self, i)
 end
 
 --- The tokens of sentence i, prefix and end marker included.
+---
+---     print(tokenizer:decode(batch.target:sentence(1)))
 ---@param i integer
 ---@return integer[]
 function Side:sentence(i)
@@ -171,6 +173,8 @@ function side.text(tokenizer, ids)
 end
 
 --- Every sentence as text, as it now is.
+---
+---     print(batch.source:texts()[1])
 ---@return string[]
 function Side:texts()
   local texts = {}
@@ -181,6 +185,8 @@ function Side:texts()
 end
 
 --- The slots of sentence i that may be edited: all but the prefix and the end marker.
+---
+---     local slots = batch.source:ordinary(1)
 ---@param i integer
 ---@return integer[]
 function Side:ordinary(i)
@@ -193,6 +199,8 @@ function Side:ordinary(i)
 end
 
 --- The token that was in a slot before it was replaced, wherever it has moved from.
+---
+---     print(tokenizer:piece(batch.source:clean_id(1, 2)))
 ---@param i integer
 ---@param slot integer
 ---@return integer
@@ -239,6 +247,8 @@ end
 
 --- Puts `ids` in some slots of sentence i. With a stream instead, or nothing, each slot gets a
 --- random ordinary token other than the one it holds.
+---
+---     batch.source:replace(1, { 2 }, { batch.tokenizer.unk })
 ---@param i integer
 ---@param slots integer[]
 ---@param ids? integer[]|jo.Rng
@@ -271,6 +281,8 @@ local function mark_moved(self, start, length)
 end
 
 --- Reorders some slots of sentence i: slots[n] gets the token that was in slots[order[n]].
+---
+---     batch.source:permute(1, { 1, 2 }, { 2, 1 })
 ---@param i integer
 ---@param slots integer[]
 ---@param order integer[] a permutation of 1 to #slots
@@ -291,6 +303,8 @@ function Side:permute(i, slots, order)
 end
 
 --- Removes some slots of sentence i.
+---
+---     batch.source:delete(1, { 2 })
 ---@param i integer
 ---@param slots integer[]
 function Side:delete(i, slots)
@@ -330,6 +344,8 @@ function Side:align(partner)
 end
 
 --- How many ordinary tokens have been moved, replaced or deleted, and how many there were.
+---
+---     local changed, ordinary = batch.source:changes()
 ---@return integer changed
 ---@return integer ordinary
 function Side:changes()
@@ -361,6 +377,8 @@ local function rebuild(self, ids, offsets, chosen)
 end
 
 --- A new side of the sentences as they now are, counted as clean: all of them, or the listed ones.
+---
+---     local first_twice = batch.source:copy { 1, 1 }
 ---@param chosen? integer[]
 ---@return jo.Side
 function Side:copy(chosen)
@@ -373,6 +391,8 @@ function Side:copy(chosen)
 end
 
 --- A new side of the sentences as they were before any edit.
+---
+---     local clean = step:forward { source = step.batch.source:restored() }
 ---@return jo.Side
 function Side:restored()
   return rebuild(self, self.clean, self.clean_offsets)

@@ -3,8 +3,8 @@ local types = require("jostle.help.types")
 
 local annotations = {}
 
---- Among a class's fields, the line after which help leaves them out.
-local INTERNAL = "Internal:"
+--- Begins the comment of a function that help does not list, or the last fields of a class.
+local INTERNAL = "^Internal:"
 
 --- One comment, and what the line below it defines.
 ---@class jo.Doc
@@ -100,7 +100,9 @@ local function read_comment(doc, lines, at)
       if declares then break end
       declares = true
     end
-    internal = internal or text == INTERNAL
+    if text:find(INTERNAL) then
+      internal, doc.hidden = declares, not declares
+    end
     if TAGS[tag] and not internal then TAGS[tag](doc, rest) end
     if not tag and not internal and text:find("%S") then add_text(doc, text, after_gap) end
     after_gap, at = not text:find("%S"), at + 1
@@ -115,7 +117,8 @@ local function read_definition(doc, code)
     name = name or code:match("^%s*local ([%w_]+) =") or code:match("^%s*([%w_]+) = ")
     doc.is_assignment = name ~= nil
   end
-  doc.owner, doc.is_method = owner, separator == ":"
+  doc.owner = owner
+  doc.is_method = separator == ":" or doc.is_assignment or code:find("%(self[,)]") ~= nil
   doc.name = name or code:match("function ([%w_]+)")
   if doc.class and doc.name then doc.file.classes[doc.name] = doc.class end
 end
@@ -141,7 +144,7 @@ function annotations.read(path, source)
       if not code:find("^%s*%-%-%-") then
         local trailing = code:match("%-%-%-@type (.*)")
         -- An alias above belongs to no line.
-        if trailing then doc = new_doc(file) end
+        if trailing and doc.type then doc = new_doc(file) end
         if trailing then TAGS.type(doc, trailing) end
         read_definition(doc, code)
         doc.line, file.by_line[at], file.docs[#file.docs + 1] = at, doc, doc

@@ -12,6 +12,14 @@ local DEEPEST_MODULE = 2
 ---@field name string as a user writes it: "jo.data.parallel" or "model:generate"
 ---@field group string "jo", "jo.data" or "model"
 
+--- The comment of an entry.
+---@param entry jo.Entry
+---@return jo.Doc?
+function catalogue.doc(entry)
+  local callable = lookup.callable(entry.value)
+  return entry.doc or callable and library.doc(callable, entry.key)
+end
+
 --- The functions of a module and the modules within it, by name.
 ---@param name string
 ---@param module table
@@ -22,7 +30,8 @@ function catalogue.members(name, module)
     local value = lookup.field(module, key)
     local is_module = type(value) == "table" and not library.class_of(value) and not value.accepts
     if tostring(key):find("^%l[%w_]*$") and (lookup.callable(value) or is_module) then
-      entries[#entries + 1] = { name = name .. "." .. key, group = name, key = key, value = value }
+      local entry = { name = name .. "." .. key, group = name, key = key, value = value }
+      entries[#entries + 1] = not (catalogue.doc(entry) or {}).hidden and entry or nil
     end
   end
   return entries
@@ -50,29 +59,23 @@ local function add_module(entries, name, module, depth)
   return entries
 end
 
---- The comment of an entry.
----@param entry jo.Entry
----@return jo.Doc?
-function catalogue.doc(entry)
-  local callable = lookup.callable(entry.value)
-  return entry.doc or callable and library.doc(callable, entry.key)
-end
-
 --- Every public function and method, and the classes that they return. Loads all of Jostle.
 ---@return jo.Entry[]
 ---@return jo.Class[]
 function catalogue.all()
   local entries, classes, seen = add_module({}, "jo", require("jostle"), 1), {}, {}
+  local function add_class(class)
+    if not class or seen[class] then return end
+    local methods = catalogue.methods(class)
+    classes[#classes + 1], seen[class] = class, true
+    table.move(methods, 1, #methods, #entries + 1, entries)
+    add_class(class.parent and library.class(class.parent))
+  end
   -- The list grows as it is walked: a method may return yet another class.
   for _, entry in ipairs(entries) do
     for _, result in ipairs(signature(nil, catalogue.doc(entry)).returns) do
       for name in result.type:gmatch("jo%.[%w_]+") do
-        local class = not seen[name] and library.class(name)
-        if class then
-          local methods = catalogue.methods(class)
-          classes[#classes + 1], seen[name] = class, true
-          table.move(methods, 1, #methods, #entries + 1, entries)
-        end
+        add_class(library.class(name))
       end
     end
   end

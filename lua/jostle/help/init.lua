@@ -25,6 +25,8 @@ function Help:__tostring()
 end
 
 --- The page's forms for a notebook.
+---
+---     print(jo.help("jo.train"):display()["text/plain"])
 ---@return jo.Forms
 function Help:display()
   return { ["text/plain"] = tostring(self) }

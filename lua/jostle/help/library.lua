@@ -37,7 +37,9 @@ local function add_file(index, path)
   end
   for _, doc in ipairs(file.docs) do
     local class = index.classes[file.classes[doc.owner]]
-    if class and not doc.hidden and not doc.name:find("^_") then class.methods[doc.name] = doc end
+    if class and doc.is_method and not doc.hidden and not doc.name:find("^_") then
+      class.methods[doc.name] = doc
+    end
   end
 end
 

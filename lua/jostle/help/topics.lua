@@ -14,7 +14,7 @@ local topics = {}
 ---@field place? string the file and the line
 
 local function is_lua(code)
-  code = code:gsub(" %.%.%. ", " ")
+  code = code:gsub(" %.%.%. [%w_.]+ %.%.%. ", " "):gsub(" %.%.%. ", " ")
   -- An example may list expressions, one a line.
   return load(code) or load("_ = " .. code:gsub("\n(%a)", "\n_ = %1"))
 end
@@ -92,7 +92,7 @@ end
 local function title_of(name, described)
   local names, results = {}, {}
   for i, param in ipairs(described.params) do
-    names[i] = param.name .. (param.optional and "?" or "")
+    names[i] = param.name .. (param.optional and param.name ~= "..." and "?" or "")
   end
   for i, result in ipairs(described.returns) do
     results[i] = result.type:gsub("jo%.", "")

@@ -64,6 +64,8 @@ end
 ---@field name? string
 
 --- Predicts the token that each replaced source slot held.
+---
+---     recipe = { jo.loss.nll {}, jo.perturb.replace {}, jo.loss.token { weight = 0.005 } }
 ---@param given? jo.RestoreOptions
 ---@return jo.Ingredient
 function restore.token(given)
@@ -75,6 +77,8 @@ function restore.token(given)
 end
 
 --- Predicts the slot that each moved source token came from, among the first 400.
+---
+---     recipe = { jo.loss.nll {}, jo.perturb.shuffle {}, jo.loss.position { weight = 0.005 } }
 ---@param given? jo.RestoreOptions
 ---@return jo.Ingredient
 function restore.position(given)

@@ -39,6 +39,8 @@ end
 ---     -log( s(positive[i]) / (s(positive[i]) + Σ_{j≠i} s(others[j]) + s(negative[i])) )
 ---
 --- `others` is `positive` unless given, and may have further rows, which are negatives for all.
+---
+---     local loss = jo.contrastive.info_nce(jo.randn(4, 8), jo.randn(4, 8), { tau = 0.1 })
 ---@param anchor jo.Tensor [sentences, width]
 ---@param positive jo.Tensor
 ---@param given? { others?: jo.Tensor, negative?: jo.Tensor, tau?: number, exclude_positive?: boolean, negative_group?: integer }
@@ -87,6 +89,8 @@ end
 local IMPOSTER = { epsilon = RADIUS, norm = NORM, detach = options.boolean(false) }
 
 --- States near H on which the target is unlikely: H + epsilon unit(∂NLL/∂H).
+---
+---     local H_imp = jo.contrastive.imposter(step, { epsilon = 1 })
 ---@param step jo.Step
 ---@param given? { epsilon?: number, norm?: "token"|"sequence", detach?: boolean }
 ---@return jo.Tensor
@@ -134,6 +138,8 @@ local DISTANT = {
 ---
 --- `pool(states, side)` makes sentence vectors, by a plain mean unless given; `anchor` is the pooled
 --- source, if it is at hand. With `fixed_output` the KL does not train W.
+---
+---     local H_dist, kl = jo.contrastive.distant_target(step, { eta = 1 })
 ---@param step jo.Step
 ---@param given? { eta?: number, tau?: number, pool?: function, anchor?: jo.Tensor, norm?: "token"|"sequence", detach?: boolean, fixed_output?: boolean, exclude_positive?: boolean, negative_group?: integer }
 ---@return jo.Tensor H_dist
@@ -162,6 +168,8 @@ function contrastive.distant_target(step, given)
 end
 
 --- How many anchors are nearer to their own positive than to any other.
+---
+---     jo.contrastive.retrieved(jo.eye(3), jo.eye(3)):item() --> 3
 ---@param anchor jo.Tensor
 ---@param positive jo.Tensor
 ---@return jo.Tensor
@@ -172,6 +180,8 @@ function contrastive.retrieved(anchor, positive)
 end
 
 --- For each token, how far it was moved over how long it was: |moved - H| / |H|.
+---
+---     jo.contrastive.step_ratios(jo.contrastive.imposter(step), step.decoder_states):mean()
 ---@param moved jo.Tensor
 ---@param H jo.Tensor
 ---@return jo.Tensor
@@ -186,6 +196,9 @@ end
 ---@field imposter fun(step: jo.Step): jo.Tensor
 ---@field distant_target fun(step: jo.Step, given?: table): jo.Tensor, jo.Tensor, jo.Tensor
 
+--- The pieces of CLAPS, bound to a model's head and to some settings.
+---
+---     local z = jo.contrastive.space(model, nil, {}).pool(step.decoder_states, batch.target)
 ---@param model jo.Model
 ---@param head? { projection: jo.Linear }
 ---@param s jo.ClapsOptions

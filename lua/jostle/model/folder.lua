@@ -77,6 +77,8 @@ local Model = model.class
 
 --- Saves the model, with its tokenizer and heads, as a folder that `jo.load` opens. A model that is
 --- there already is replaced, all at once.
+---
+---     model:save("my-model")
 ---@param path string
 function Model:save(path)
   model.check(self)

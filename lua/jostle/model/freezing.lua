@@ -71,6 +71,8 @@ function Model:freeze(names)
 end
 
 --- Lets parameters train again; with no names, all of them.
+---
+---     model:unfreeze()
 ---@param names? string|string[]
 ---@return jo.Model self
 function Model:unfreeze(names)

@@ -129,13 +129,15 @@ function Model:__tostring()
 end
 
 --- The ids of the model's prefix, or of another.
+---
+---     print(#model:prefix_ids("summarize: "))
 ---@param prefix? string
 ---@return integer[]
 function Model:prefix_ids(prefix)
   return model.check(self).tokenizer:encode(prefix or self.prefix)
 end
 
---- The native dtype of the model's products.
+--- Internal: the native dtype of the model's products.
 ---@return any
 function Model:dtype()
   local rule = options.one_of(nil, { "fp32", "bf16" })
@@ -165,6 +167,8 @@ function Model:batches(data, given)
 end
 
 --- A whole corpus as one batch, in order.
+---
+---     local step = model:forward(model:batch(valid:take(8)))
 ---@param data jo.Corpus
 ---@return jo.Batch
 function Model:batch(data)
@@ -181,6 +185,8 @@ local function pass(self, where, dropout)
 end
 
 --- The embeddings of some ids, scaled: [tokens, width].
+---
+---     local x = model:lookup(batch.source.ids)
 ---@param ids integer[]|jo.Tensor
 ---@return jo.Tensor
 function Model:lookup(ids)
@@ -190,6 +196,8 @@ function Model:lookup(ids)
 end
 
 --- Adds positions to a side's embeddings. Here and below, dropout is on if a stream is given for it.
+---
+---     local x = model:position(model:lookup(source.ids), source)
 ---@param x jo.Tensor
 ---@param sentences jo.Sentences
 ---@param dropout? jo.Rng
@@ -201,6 +209,8 @@ function Model:position(x, sentences, dropout)
 end
 
 --- The encoder's states.
+---
+---     model:encode(model:position(model:lookup(source.ids), source), source)
 ---@param x jo.Tensor
 ---@param source jo.Sentences
 ---@param dropout? jo.Rng
@@ -212,6 +222,8 @@ function Model:encode(x, source, dropout)
 end
 
 --- The decoder's states, as they enter the output matrix.
+---
+---     model:decode(model:lookup(target.inputs), target, step.encoder_states, source)
 ---@param x jo.Tensor
 ---@param target jo.Sentences
 ---@param memory jo.Tensor the encoder's states

@@ -93,6 +93,8 @@ local KL = { weights = NLL.weights, fixed_p = options.boolean(false), fixed_outp
 
 --- KL(p ‖ q) between the output distributions of two sets of states, summed over rows. With
 --- `fixed_p`, p is a constant: no gradient flows through it, to the output matrix either.
+---
+---     local drift = model:kl(step.decoder_states, step:forward({}).decoder_states)
 ---@param p jo.Tensor
 ---@param q jo.Tensor
 ---@param given? { weights?: number[]|jo.Tensor, fixed_p?: boolean, fixed_output?: boolean }
@@ -114,6 +116,8 @@ function Model:kl(p, q, given)
 end
 
 --- Each row's log-probability of its label, [rows].
+---
+---     local sums = jo.pool(model:logp(step.decoder_states, target), target, "sum")
 ---@param states jo.Tensor
 ---@param labels jo.Side|integer[]|jo.Tensor
 ---@return jo.Tensor
@@ -125,6 +129,8 @@ function Model:logp(states, labels)
 end
 
 --- Each row's likeliest token id, as int32.
+---
+---     local ids = model:argmax(step.decoder_states):totable()
 ---@param states jo.Tensor
 ---@return jo.Tensor
 function Model:argmax(states)
@@ -138,6 +144,8 @@ end
 
 --- What some decoder states say: the likeliest token at each place of each sentence, as text, cut
 --- at the first end marker.
+---
+---     print(model:read(step.decoder_states, batch.target)[1])
 ---@param states jo.Tensor
 ---@param target jo.Side
 ---@return string[]
@@ -152,6 +160,8 @@ function Model:read(states, target)
 end
 
 --- The whole logits, [rows, vocab_size].
+---
+---     local probabilities = model:logits(step.decoder_states):softmax()
 ---@param states jo.Tensor
 ---@return jo.Tensor
 function Model:logits(states)

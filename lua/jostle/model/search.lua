@@ -13,14 +13,14 @@ local search = {}
 ---@class jo.SearchOptions
 ---@field beam? integer 1, which is greedy, by default
 ---@field n? integer hypotheses or samples for each source
----@field sample? boolean
----@field temperature? number
----@field top_k? integer
----@field top_p? number
+---@field sample? boolean draw tokens instead of searching
+---@field temperature? number divides the logits
+---@field top_k? integer sample among this many likeliest tokens
+---@field top_p? number sample among the likeliest tokens that hold this much probability
 ---@field min_length? integer tokens before the end marker
 ---@field max_length? integer max(128, twice the source's tokens) by default
----@field no_repeat_ngram? integer
----@field length_penalty? number
+---@field no_repeat_ngram? integer forbid an n-gram of this length to recur; 0 allows it
+---@field length_penalty? number the a of `penalty_form`
 ---@field penalty_form? "length"|"wu" divide by n^a, or by ((5 + n) / 6)^a
 ---@field stopping? "first"|"best" once `beam` hypotheses have ended, or once no live one beats them
 

@@ -255,6 +255,8 @@ local LOGP = { dropout = FORWARD.dropout }
 
 --- The summed log-probability of each candidate, or of the batch's own targets, with gradients.
 --- Candidates are decoded from this step's encoder states, with `dropout` as for `step:forward`.
+---
+---     local logps = step:logp(step:generate { sample = true, n = 2 })
 ---@param targets? jo.Side|string[]
 ---@param given? { dropout?: "fresh"|"same"|false }
 ---@return jo.Tensor

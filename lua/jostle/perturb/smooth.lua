@@ -7,6 +7,8 @@ local smooth = {}
 local P = options.number(0.2, 1e-6, 1)
 
 --- The smoothness controller: l from 1 to `cap`, with probability proportional to (1 - p)^(l - 1).
+---
+---     local l = jo.perturb.smooth_count(rng, 5)
 ---@param rng jo.Rng
 ---@param cap integer
 ---@param p? number 0.2 by default
@@ -79,6 +81,8 @@ function smooth.shuffle(given)
 end
 
 --- Gives l distinct source slots a random token each.
+---
+---     jo.perturb.replace { gamma = 0.5, alpha = 0.3 }
 ---@param given? jo.SmoothOptions
 ---@return jo.Ingredient
 function smooth.replace(given)

@@ -16,6 +16,8 @@ local function unary(name, op)
 end
 
 --- The function of that name, applied to each element.
+---
+---     jo.tensor { -4, 9 }:abs():sqrt():totable() --> { 2, 3 }
 ---@alias jo.Unary fun(self: jo.Tensor): jo.Tensor
 Tensor.abs = unary("abs", C.JO_ABS) ---@type jo.Unary
 Tensor.exp = unary("exp", C.JO_EXP) ---@type jo.Unary
@@ -51,7 +53,9 @@ local function binary(name, op, swapped)
   end
 end
 
---- Takes a tensor or a number, and broadcasts. Comparisons give 1 or 0.
+--- Element by element, against a number or a tensor that broadcasts. Comparisons give 1 or 0.
+---
+---     jo.tensor { 1, 5 }:gt(2):maximum(0.5):totable() --> { 0.5, 1 }
 ---@alias jo.Binary fun(self: jo.Tensor, other: jo.Tensor|number): jo.Tensor
 Tensor.maximum = binary("maximum", C.JO_MAXIMUM) ---@type jo.Binary
 Tensor.minimum = binary("minimum", C.JO_MINIMUM) ---@type jo.Binary
@@ -83,6 +87,8 @@ end
 Tensor.pow = operators.__pow ---@type jo.Binary
 
 --- Limits each element to [min, max]; either may be nil.
+---
+---     jo.tensor { -1, 2 }:clamp(0, 1):totable() --> { 0, 1 }
 ---@param min? number
 ---@param max? number
 ---@return jo.Tensor
@@ -105,7 +111,10 @@ local function reduction(name, op)
   end
 end
 
---- Over everything, or along one axis, which stays with size 1 if `keep`.
+--- The reduction of that name, over everything or along one axis, which stays with size 1 if
+--- `keep`.
+---
+---     jo.ones(2, 3):sum(2):totable() --> { 3, 3 }
 ---@alias jo.Reduction fun(self: jo.Tensor, axis?: integer, keep?: boolean): jo.Tensor
 Tensor.sum = reduction("sum", C.JO_SUM) ---@type jo.Reduction
 Tensor.mean = reduction("mean", C.JO_MEAN) ---@type jo.Reduction
@@ -113,6 +122,8 @@ Tensor.max = reduction("max", C.JO_MAX) ---@type jo.Reduction
 Tensor.min = reduction("min", C.JO_MIN) ---@type jo.Reduction
 
 --- The Euclidean norm, whose gradient at zero is zero.
+---
+---     jo.tensor { 3, 4 }:norm():item() --> 5
 ---@param axis? integer
 ---@param keep? boolean
 ---@return jo.Tensor
@@ -121,6 +132,8 @@ function Tensor:norm(axis, keep)
 end
 
 --- log(sum(exp(x))), without overflow.
+---
+---     model:logits(step.decoder_states):logsumexp(2)
 ---@param axis? integer
 ---@param keep? boolean
 ---@return jo.Tensor
@@ -132,6 +145,8 @@ function Tensor:logsumexp(axis, keep)
 end
 
 --- The position of the first maximum along an axis (the last by default), from 1, as int32.
+---
+---     jo.tensor { 5, 9, 7 }:argmax():item() --> 2
 ---@param axis? integer
 ---@return jo.Tensor
 function Tensor:argmax(axis)
@@ -139,7 +154,9 @@ function Tensor:argmax(axis)
   return handle.coerce("argmax", handle.to_table(found, 1), "int32", self):reshape(found:shape())
 end
 
---- Along an axis, the last by default.
+--- The logarithm of the softmax along an axis, the last by default.
+---
+---     model:logits(step.decoder_states):log_softmax()
 ---@param axis? integer
 ---@return jo.Tensor
 function Tensor:log_softmax(axis)
@@ -149,7 +166,9 @@ function Tensor:log_softmax(axis)
   return self:transpose(axis, -1):log_softmax():transpose(axis, -1)
 end
 
---- Along an axis, the last by default.
+--- Positive values that sum to 1 along an axis, the last by default.
+---
+---     jo.zeros(2):softmax():totable() --> { 0.5, 0.5 }
 ---@param axis? integer
 ---@return jo.Tensor
 function Tensor:softmax(axis)
@@ -157,6 +176,8 @@ function Tensor:softmax(axis)
 end
 
 --- The matrix product. Either side may be a vector, or both may be stacks [s, m, k] and [s, k, n].
+---
+---     jo.ones(2, 3):matmul(jo.ones(3, 4)):shape() --> { 2, 4 }
 ---@param other jo.Tensor
 ---@return jo.Tensor
 function Tensor:matmul(other)

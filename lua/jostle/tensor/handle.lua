@@ -31,6 +31,9 @@ function handle.wrap(pointer, owned)
   return ffi.gc(pointer[0], C.jo_tensor_release) --[[@as any]]
 end
 
+--- Whether a value is a tensor.
+---
+---     jo.is_tensor({ 1, 2 }) --> false
 ---@param value any
 ---@return boolean
 function handle.is(value)

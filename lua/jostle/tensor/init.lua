@@ -109,12 +109,20 @@ local function filled(where, value)
   end
 end
 
---- Takes sizes, as numbers or one list, and then perhaps options: `jo.zeros(2, 3)`.
+--- Takes sizes, as numbers or one list, and then perhaps options.
+---
+---     jo.zeros(2, 3) + jo.randn({ 2, 3 }, { requires_grad = true })
 ---@alias jo.Shaped fun(...: integer|integer[]|jo.TensorOptions): jo.Tensor
+
+--- A tensor of zeros.
 tensor.zeros = filled("jo.zeros", 0) ---@type jo.Shaped
+
+--- A tensor of ones.
 tensor.ones = filled("jo.ones", 1) ---@type jo.Shaped
 
 --- The identity matrix.
+---
+---     jo.eye(2):totable() --> { { 1, 0 }, { 0, 1 } }
 ---@param size integer
 ---@param given? jo.TensorOptions
 ---@return jo.Tensor
@@ -129,6 +137,8 @@ function tensor.eye(size, given)
 end
 
 --- The names of the devices that work here, best first.
+---
+---     jo.zeros(3, { device = jo.devices()[1] })
 ---@return string[]
 function tensor.devices()
   local names = {}

@@ -15,6 +15,8 @@ local SIZES = options.list(options.integer(nil, -1))
 local WHOLE = options.integer()
 
 --- The same values under other sizes, given as numbers or a list. One may be -1, for "the rest".
+---
+---     jo.zeros(6):reshape(-1, 2):shape() --> { 3, 2 }
 ---@param ... integer|integer[]
 ---@return jo.Tensor
 function Tensor:reshape(...)
@@ -35,6 +37,8 @@ function Tensor:reshape(...)
 end
 
 --- Swaps two axes, by default the last two.
+---
+---     jo.zeros(2, 3):transpose():shape() --> { 3, 2 }
 ---@param axis? integer
 ---@param other? integer
 ---@return jo.Tensor
@@ -44,6 +48,8 @@ function Tensor:transpose(axis, other)
 end
 
 --- Positions `first` to `last` of an axis, both included. Negative ones count from the end.
+---
+---     jo.tensor { 5, 6, 7 }:slice(1, 2, 3):totable() --> { 6, 7 }
 ---@param axis integer
 ---@param first integer
 ---@param last? integer by default the end
@@ -57,6 +63,8 @@ function Tensor:slice(axis, first, last)
 end
 
 --- The rows at some positions, from 1, in that order and with repeats.
+---
+---     jo.tensor { { 1 }, { 2 } }:rows({ 2, 2, 1 }):totable() --> { { 2 }, { 2 }, { 1 } }
 ---@param index integer[]|jo.Tensor
 ---@return jo.Tensor
 function Tensor:rows(index)
@@ -73,6 +81,8 @@ function Tensor:rows(index)
 end
 
 --- From each row of a matrix, the entry of that row's class label, which counts from 0.
+---
+---     jo.tensor { { 1, 2 }, { 3, 4 } }:pick({ 1, 0 }):totable() --> { 2, 3 }
 ---@param labels integer[]|jo.Tensor
 ---@return jo.Tensor
 function Tensor:pick(labels)
@@ -118,6 +128,8 @@ function layout.concat(tensors, axis)
 end
 
 --- Stacks tensors of one shape along a new first axis.
+---
+---     jo.stack({ jo.zeros(3), jo.ones(3) }):shape() --> { 2, 3 }
 ---@param tensors jo.Tensor[]
 ---@return jo.Tensor
 function layout.stack(tensors)

@@ -18,22 +18,22 @@ local settings = {}
 
 ---@class jo.TrainOptions
 ---@field model jo.Model updated in place
----@field data jo.Corpus
----@field valid? jo.Corpus
+---@field data jo.Corpus the pairs to train on
+---@field valid? jo.Corpus held-out pairs, for `keep` and `patience`
 ---@field dir? string for checkpoints; the same call on the same folder resumes
 ---@field recipe? table ingredients, in lists that may nest; the likelihood alone by default
----@field optimizer? jo.Optimizer
----@field epochs? integer
+---@field optimizer? jo.Optimizer by default Adam, rising to 1e-3 over 400 updates
+---@field epochs? integer passes over the data
 ---@field steps? integer with `epochs` too, whichever comes first
 ---@field batch_tokens? integer a side, in each micro-batch; 2048 by default
 ---@field batch_sentences? integer instead of `batch_tokens`
 ---@field accumulate? integer micro-batches in an update
 ---@field clip? number the largest gradient norm
----@field precision? "auto"|"fp32"|"bf16"
+---@field precision? "auto"|"fp32"|"bf16" "auto" is bf16 where the device has it natively
 ---@field seed? integer by default the last `jo.seed`
 ---@field prefix? string becomes the model's prefix
 ---@field max_source? integer tokens; also saved with the model
----@field max_target? integer
+---@field max_target? integer tokens
 ---@field freeze? string|string[] parameters that this run leaves alone, as for `model:freeze`
 ---@field valid_every? integer updates; by default at the end of each epoch
 ---@field valid_metric? string|fun(outputs: string[], references: string[], model: jo.Model): any "loss", a metric's name, or a function for which higher is better
