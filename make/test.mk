@@ -1,11 +1,15 @@
 # The specs, plain and under sanitizers, and the comparisons with Python's tools.
 SPECS ?= tests
 JOSTLE_DATA ?= ../shared/data
-PARITY ?= $(sort $(wildcard tests/parity/*_parity.py))
+# SCRIPT@WORD passes the script a word. The longest runs come first.
+T5_PARITY := tests/parity/t5_parity.py
+PARITY ?= $(T5_PARITY)@flan $(T5_PARITY)@google-t5 \
+  $(filter-out $(T5_PARITY),$(sort $(wildcard tests/parity/*_parity.py)))
+PARITY_RUNS := $(addprefix parity/,$(PARITY))
 
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 
-.PHONY: test test-sanitize parity
+.PHONY: test test-sanitize parity $(PARITY_RUNS)
 
 test: ready ## run the specs; SPECS=tests/FOLDER chooses some
 	@$(call install_packages,$(TEST_PACKAGES))
@@ -19,9 +23,10 @@ test-sanitize: ## run the specs under AddressSanitizer, with leak checks, and UB
 
 parity: ready ## compare with PyTorch and other references, on the corpora in JOSTLE_DATA
 	@$(call install_tools,$(PARITY_PREFIX),$(PARITY_TOOLS))
-	@failed=; for script in $(PARITY); do \
-	  echo "== $$script"; \
-	  JOSTLE="$(abspath $(JOSTLE))" JOSTLE_DATA="$(JOSTLE_DATA)" \
-	    "$(PARITY_PREFIX)/bin/python" $$script || failed="$$failed $$script"; \
-	done; \
-	if [ -n "$$failed" ]; then echo "failed:$$failed"; exit 1; fi
+	@$(MAKE) --silent --keep-going --output-sync $(IN_PARALLEL) $(PARITY_RUNS)
+
+# Side by side on a thread each, they finish sooner than in turn on all threads.
+$(PARITY_RUNS): parity/%:
+	@echo "== $*"
+	@JOSTLE="$(abspath $(JOSTLE))" JOSTLE_DATA="$(JOSTLE_DATA)" OMP_NUM_THREADS=1 \
+	  "$(PARITY_PREFIX)/bin/python" $(subst @, ,$*)

@@ -14,6 +14,7 @@ local RUNNABLE = {
   "baselines",
   "sequence-methods",
   "inspecting",
+  "profiling",
 }
 
 local function pages()
