@@ -6,6 +6,8 @@ local toy = require("tests.support.toy")
 
 local merge, nll, sequence = jo.options.merge, jo.loss.nll(), jo.sequence
 local METHODS = { "reinforce", "self_critical", "adversarial", "minimum_risk", "cont", "brio" }
+-- These use no dropout, so that not even its masks can tell micro-batches apart.
+local ON_POLICY = { reinforce = true, self_critical = true, adversarial = true }
 
 local function likeness(text, reference)
   return 1 / (1 + math.abs(#text - #reference)) + (text:byte(-1) or 0) / 500
@@ -45,11 +47,20 @@ describe("candidates", function()
     assert.not_equal(texts[1], texts[2])
   end)
 
+  it("are scored without dropout, as they were drawn, unless it is asked for", function()
+    local model = toy.model { dropout = 0.3 }
+    local step = model:forward(model:batch(jo.data.pairs(TWO)))
+    local samples = step:generate { sample = true, max_length = 3 }
+    numbers.close(samples.logp, sequence.pass(step, samples):logp())
+    local noisy = sequence.pass(step, samples, { dropout = true })
+    assert.is_true(numbers.gap(samples.logp, noisy:logp()) > 1e-3)
+  end)
+
   it("are scored on the plain source when the recipe changes embeddings", function()
     local compared = false
     local function loss(step)
       local samples = step:generate { sample = true, max_length = 3 }
-      numbers.close(samples.logp, sequence.pass(step, samples):logp())
+      numbers.close(samples.logp, sequence.pass(step, samples, { dropout = true }):logp())
       compared = numbers.gap(samples.logp, step:logp(samples)) > 1e-3
       return jo.tensor(0)
     end
@@ -130,7 +141,10 @@ describe("the ranking loss", function()
   end)
 
   it("is 0 where all rewards tie, rounding aside", function()
-    assert.equal(0, sequence.ranking_loss(scores, { 0, 0, 0, 0, 0.3, 0.1 + 0.2 }, candidates):item())
+    assert.equal(
+      0,
+      sequence.ranking_loss(scores, { 0, 0, 0, 0, 0.3, 0.1 + 0.2 }, candidates):item()
+    )
   end)
 end)
 
@@ -152,7 +166,7 @@ for _, name in ipairs(METHODS) do
     it("accumulates to the same updates as one large batch", function()
       local function history(batch_sentences, accumulate)
         return toy.train({
-          model = toy.model { dropout = 0 },
+          model = toy.model { dropout = ON_POLICY[name] and 0.3 or 0 },
           recipe = { method(name, { others = name == "cont" and 0 or nil }) },
           optimizer = jo.optim.adam { epsilon = 1e-3 },
           batch_sentences = batch_sentences,

@@ -40,7 +40,7 @@ end
 local function loss(s, step)
   local candidates = s.field and stored_candidates(step, s.field) or proposals.distinct(step, s, 0)
   local rewards = sequence.rewards(step, candidates, s.reward)
-  local logp, divisors = sequence.pass(step, candidates):logp(), {}
+  local logp, divisors = sequence.pass(step, candidates, { dropout = true }):logp(), {}
   for n = 1, candidates.size do
     divisors[n] = (#candidates:sentence(n)) ^ s.length_penalty
   end

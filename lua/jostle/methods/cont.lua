@@ -40,7 +40,7 @@ return function(given)
     loss = function(step, head)
       local candidates = proposals.distinct(step, s, 1 + s.others)
       local rewards = sequence.rewards(step, candidates, s.reward)
-      local cosines = similarity(sequence.pass(step, candidates), head)
+      local cosines = similarity(sequence.pass(step, candidates, { dropout = true }), head)
       local hinge = { margin = s.margin, reduction = s.reduction }
       local sum, ordered = sequence.ranking_loss(cosines, rewards, candidates, hinge)
       return sum, { ordered = ordered }

@@ -33,7 +33,7 @@ return function(given)
     loss = function(step)
       local candidates = proposals.distinct(step, s, s.with_reference and 1 or 0)
       local rewards = sequence.rewards(step, candidates, s.reward)
-      local logp = sequence.pass(step, candidates):logp()
+      local logp = sequence.pass(step, candidates, { dropout = true }):logp()
       local Q = jo.segment_softmax(s.alpha * logp, candidates.group_offsets)
       local risk = (Q * (1 - jo.tensor(rewards, { device = Q:device() }))):sum()
       local distinct = { candidates.size, step.batch.size }

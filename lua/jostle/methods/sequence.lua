@@ -75,18 +75,23 @@ local function changes_embeddings(recipe)
   return false
 end
 
---- The step that reads the candidates, each with its source. It shares this step's encoder states,
---- unless the recipe changes embeddings: candidates answer the plain source, not SeqMix's blend.
+local PASS = { dropout = options.boolean(false) }
+
+--- The step that reads the candidates, each with its source, as the model that drew them would:
+--- without dropout, and without the recipe's changes to embeddings. A policy gradient needs that;
+--- a ranking may ask for `dropout`, which also saves a pass of the encoder.
 ---
 ---     local logp = jo.sequence.pass(step, candidates):logp()
 ---@param step jo.Step
 ---@param candidates jo.Candidates
+---@param given? { dropout?: boolean }
 ---@return jo.Step
-function sequence.pass(step, candidates)
+function sequence.pass(step, candidates, given)
+  local dropout = options.read("jo.sequence.pass", given, PASS).dropout
   options.argument("jo.sequence.pass", "its first argument", step, STEP)
   options.argument("jo.sequence.pass", "the candidates", candidates, CANDIDATES)
-  local shared = not changes_embeddings(step.recipe) and step.encoder_states or nil
-  return step:forward { target = candidates, encoder_states = shared }
+  local shared = dropout and not changes_embeddings(step.recipe) and step.encoder_states or nil
+  return step:forward { target = candidates, encoder_states = shared, dropout = dropout and "fresh" }
 end
 
 --- -Σ advantage · log p over the samples that a pass reads. An end marker that `max_length` forced
