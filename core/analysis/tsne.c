@@ -14,27 +14,33 @@ static const float EARLY_MOMENTUM = 0.5F, LATE_MOMENTUM = 0.8F;
 static const float GAIN_RISE = 0.2F, GAIN_DECAY = 0.8F, MIN_GAIN = 0.01F;
 
 typedef struct {
-  const jo_tsne_method *method;
-  jo_joint joint;
-  jo_forces *forces;
-  double total_weight;
-  float *coordinates;
-} map;
-
-typedef struct {
   float velocity;
   float gain;
 } motion;
 
-static void close_map(map *m) {
-  free(m->joint.values);
-  free(m->joint.starts);
-  free(m->joint.columns);
-  free(m->forces);
+struct jo_tsne {
+  const jo_tsne_method *method; /* none if all vectors are one */
+  jo_tsne_settings settings;
+  jo_joint joint;
+  jo_forces *forces;
+  motion *motions;
+  double total_weight;
+  float *coordinates;
+  int iteration;
+};
+
+void jo_tsne_free(jo_tsne *map) {
+  if (!map) return;
+  free(map->joint.values);
+  free(map->joint.starts);
+  free(map->joint.columns);
+  free(map->forces);
+  free(map->motions);
+  free(map);
 }
 
 /* The weights are added in one order, whatever the threads did. */
-static jo_status measure_forces(map *m) {
+static jo_status measure_forces(jo_tsne *m) {
   JO_TRY(jo_interrupt_poll());
   JO_TRY(m->method->forces(m->forces, &m->joint, m->coordinates));
   m->total_weight = 0;
@@ -56,28 +62,36 @@ static void centre(float *values, int count) {
   for (int i = 0; i < count; i++) values[i] -= (float)(sum / count);
 }
 
-static jo_status descend(map *m, int iterations, float rate, float exaggeration, float momentum) {
+static jo_status descend(jo_tsne *m, float rate, float exaggeration, float momentum) {
   const int count = m->joint.count;
   const jo_forces *all = m->forces;
-  JO_FREED motion *motions = NULL;
-  JO_TRY(JO_ALLOCATE(motions, 2 * count));
-  for (int k = 0; k < 2 * count; k++) motions[k].gain = 1;
-  for (int iteration = 0; iteration < iterations; iteration++) {
-    JO_TRY(measure_forces(m));
-    float total = (float)m->total_weight;
-    for (int axis = 0; axis < 2; axis++) {
-      float *values = m->coordinates + (size_t)axis * count;
-      for (int i = 0; i < count; i++) {
-        float gradient = 4 * (exaggeration * all[i].pull[axis] - all[i].push[axis] / total);
-        values[i] += advance(&motions[axis * count + i], gradient, rate, momentum);
-      }
-      centre(values, count);
+  JO_TRY(measure_forces(m));
+  float total = (float)m->total_weight;
+  for (int axis = 0; axis < 2; axis++) {
+    float *values = m->coordinates + (size_t)axis * count;
+    for (int i = 0; i < count; i++) {
+      float gradient = 4 * (exaggeration * all[i].pull[axis] - all[i].push[axis] / total);
+      values[i] += advance(&m->motions[axis * count + i], gradient, rate, momentum);
     }
+    centre(values, count);
   }
+  m->iteration++;
   return JO_OK;
 }
 
-static double divergence_of(const map *m) {
+jo_status jo_tsne_iterate(jo_tsne *map) {
+  if (!map->method) return JO_OK;
+  const jo_tsne_settings *s = &map->settings;
+  int early = s->iterations / 4;
+  if (early > MAX_EARLY_ITERATIONS) early = MAX_EARLY_ITERATIONS;
+  if (map->iteration == 0 || map->iteration == early) {
+    for (int k = 0; k < 2 * map->joint.count; k++) map->motions[k] = (motion){.gain = 1};
+  }
+  if (map->iteration >= early) return descend(map, (float)s->rate, 1, LATE_MOMENTUM);
+  return descend(map, (float)s->early_rate, (float)s->exaggeration, EARLY_MOMENTUM);
+}
+
+static double divergence_of(const jo_tsne *m) {
   const jo_joint *joint = &m->joint;
   const float *x = m->coordinates, *y = x + joint->count;
   double sum = 0;
@@ -93,41 +107,50 @@ static double divergence_of(const map *m) {
   return sum + log(m->total_weight);
 }
 
-static jo_status embed(float *coordinates, double *divergence, const float *vectors, int count,
-                       int width, const jo_tsne_settings *settings) {
-  __attribute__((cleanup(close_map))) map m = {settings->exact ? &jo_tsne_exact : &jo_tsne_tree,
-                                               {.count = count},
-                                               .coordinates = coordinates};
-  JO_TRY(JO_ALLOCATE(m.forces, count));
-  double perplexity = fmax(1, fmin(settings->perplexity, (count - 1) / 3.0));
-  JO_TRY(m.method->affinities(&m.joint, vectors, width, perplexity));
-
-  uint64_t key = jo_random_fold((uint64_t)settings->seed, 0);
-  for (int k = 0; k < 2 * count; k++) {
-    coordinates[k] = START_SPREAD * (jo_random_uniform(key, (uint32_t)k) - 0.5F);
-  }
-  int early = settings->iterations / 4;
-  if (early > MAX_EARLY_ITERATIONS) early = MAX_EARLY_ITERATIONS;
-  JO_TRY(descend(&m, early, (float)settings->early_rate, (float)settings->exaggeration,
-                 EARLY_MOMENTUM));
-  JO_TRY(descend(&m, settings->iterations - early, (float)settings->rate, 1, LATE_MOMENTUM));
-
-  JO_TRY(measure_forces(&m));
-  *divergence = divergence_of(&m);
+jo_status jo_tsne_divergence(double *divergence, jo_tsne *map) {
+  *divergence = 0;
+  if (!map->method) return JO_OK;
+  JO_TRY(measure_forces(map));
+  *divergence = divergence_of(map);
   JO_REQUIRE(isfinite(*divergence), "t-SNE diverged: lower the rate or the exaggeration");
   *divergence = fmax(*divergence, 0);
   return JO_OK;
 }
 
-jo_status jo_tsne(float *coordinates, double *divergence, const float *vectors, int count,
-                  int width, const jo_tsne_settings *settings) {
+static bool are_all_one(const float *vectors, int count, int width) {
   for (size_t k = width; k < (size_t)count * width; k++) {
-    if (vectors[k] != vectors[k - width]) {
-      return embed(coordinates, divergence, vectors, count, width, settings);
-    }
+    if (vectors[k] != vectors[k - width]) return false;
   }
-  /* All vectors are one: P is uniform, and so is the Q of points that coincide. */
-  memset(coordinates, 0, 2 * sizeof *coordinates * count);
-  *divergence = 0;
-  return JO_OK;
+  return true;
+}
+
+static jo_status start(jo_tsne *m, const float *vectors, int width) {
+  const int count = m->joint.count;
+  if (are_all_one(vectors, count, width)) {
+    /* P is uniform, and so is the Q of points that coincide. */
+    memset(m->coordinates, 0, 2 * sizeof *m->coordinates * count);
+    return JO_OK;
+  }
+  m->method = m->settings.exact ? &jo_tsne_exact : &jo_tsne_tree;
+  JO_TRY(JO_ALLOCATE(m->forces, count));
+  JO_TRY(JO_ALLOCATE(m->motions, 2 * count));
+  uint64_t key = jo_random_fold((uint64_t)m->settings.seed, 0);
+  for (int k = 0; k < 2 * count; k++) {
+    m->coordinates[k] = START_SPREAD * (jo_random_uniform(key, (uint32_t)k) - 0.5F);
+  }
+  double perplexity = fmax(1, fmin(m->settings.perplexity, (count - 1) / 3.0));
+  return m->method->affinities(&m->joint, vectors, width, perplexity);
+}
+
+jo_status jo_tsne_new(jo_tsne **out, float *coordinates, const float *vectors, int count, int width,
+                      const jo_tsne_settings *settings) {
+  jo_tsne *map = NULL;
+  JO_TRY(JO_ALLOCATE(map, 1));
+  map->settings = *settings;
+  map->joint.count = count;
+  map->coordinates = coordinates;
+  jo_status status = start(map, vectors, width);
+  if (status != JO_OK) jo_tsne_free(map);
+  *out = status == JO_OK ? map : NULL;
+  return status;
 }

@@ -4,11 +4,14 @@ local errors = require("jostle.errors")
 local ffi = require("ffi")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local progress = require("jostle.progress")
 
 local projection = {}
 
 local MAX_POINTS, MAX_EXACT, USUALLY_EXACT, USUAL_RATE = 100000, 5000, 2000, 200
 local LARGEST_FLOAT = 3.4028234663852886e38
+
+local new_map = native.constructor("jo_tsne", native.C.jo_tsne_free)
 
 ---@class jo.TsneOptions
 ---@field perplexity? number
@@ -101,7 +104,15 @@ function projection.tsne(vectors, settings)
   chosen.early_rate = chosen.rate or usual_rate(count, chosen.exact, chosen.exaggeration)
   chosen.rate = chosen.rate or usual_rate(count, chosen.exact, 1)
   chosen = ffi.new("jo_tsne_settings", chosen)
-  native.check(native.C.jo_tsne(plane, kl, vectors.values, count, vectors.width, chosen))
+  local map = new_map(native.C.jo_tsne_new, plane, vectors.values, count, vectors.width, chosen)
+  local bar = progress.new { label = "t-SNE", total = settings.iterations, unit = "iterations" }
+  for done = 1, settings.iterations do
+    native.check(native.C.jo_tsne_iterate(map))
+    bar:update(done)
+  end
+  bar:finish()
+  native.check(native.C.jo_tsne_divergence(kl, map))
+  native.C.jo_tsne_free(ffi.gc(map, nil))
   local coordinates = {}
   for i = 1, count do
     coordinates[i] = { plane[i - 1], plane[count + i - 1] }
