@@ -53,7 +53,7 @@ return {
         clip = 1,
         keep = "last",
       },
-      decode = { beam = 1, max_length = 48 },
+      decode = { beam = 1 },
       metrics = { "bleu", "chrf" },
       nll = { smoothing = 0.1 },
       -- The paper's α would hardly ever reorder sentences this short, and at β = 1 the contrastive
