@@ -1,5 +1,6 @@
 local experiment = require("tests.support.experiment")
 local files = require("jostle.files")
+local jo = require("jostle")
 local noise = require("jostle.experiment.noise")
 local toy = require("tests.support.toy")
 
@@ -67,5 +68,11 @@ describe("noise on test sources", function()
     local written = files.read_lines(dir .. "/b/seed-2/decodes/replace-1.source.txt")
     assert.equal(toy.tokenizer():decode(seen[1][3]), written[3])
     assert.matches("really changed: 100.0%.", tostring(results:noise_table()), 1, true)
+
+    given.variants[2].model = function()
+      local tokenizer = jo.tokenizer.train(experiment.TEST, { vocab_size = 30 })
+      return toy.model { tokenizer = tokenizer }
+    end
+    assert.matches("different tokenizers", tostring(experiment.run(dir, given):noise_table()))
   end)
 end)

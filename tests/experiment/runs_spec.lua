@@ -129,6 +129,17 @@ describe("an experiment's runs", function()
     assert.same({ {}, "training flaky, seed 1" }, { again.failures, work[1] })
   end)
 
+  check("fail if they never had a finite gradient", function(dir)
+    local function loss(step)
+      return step.decoder_states:sum() * (0 / 0)
+    end
+    local variants = { { name = "nan", recipe = { { name = "nan", loss = loss } } } }
+    assert.matches(
+      "every update was skipped",
+      run(dir, { variants = variants }).failures[1].message
+    )
+  end)
+
   check("may decode with another variant's model, or train on from it", function(dir)
     local variants = {
       { name = "mle" },
@@ -194,6 +205,8 @@ describe("an experiment's runs", function()
     local function same_model()
       return model
     end
+    local untrained = { { name = "as-it-is", train = false, model = same_model } }
+    assert.same({}, run(dir, { seeds = { 1, 2 }, variants = untrained }).failures)
     local failures = run(dir, { seeds = { 1, 2 }, model = same_model }).failures
     assert.matches("must make a new model at each call", failures[1].message)
     local lock = files.lock(dir .. "/mle/seed-1/experiment.lock")

@@ -1,6 +1,7 @@
 --- An experiment's tables, with notes that say what their numbers and marks are.
 local new_table = require("jostle.table")
 local noise = require("jostle.experiment.noise")
+local options = require("jostle.options")
 local summary = require("jostle.experiment.summary")
 
 local tables = {}
@@ -51,12 +52,12 @@ local function notes_of(results, measures, level, used)
   local s = results.settings
   local several = ("Mean ± standard deviation over %d seeds."):format(#s.seeds)
   local notes = { s.seeds[2] and several or "One seed, so there is no deviation." }
+  local baseline = s.named[s.baseline].title
   local counts = { sentences = s.test:size(), resamples = summary.RESAMPLES }
   for _, test in ipairs(TESTS) do
-    local form, how =
-      "%s Differs from %s at two-sided p < %g, by %s.", test.text:gsub("{(%a+)}", counts)
-    notes[#notes + 1] = used[test] and form:format(test.mark, s.named[s.baseline].title, level, how)
-      or nil
+    local form = "%s Differs from %s at two-sided p < %g, by %s."
+    local how = test.text:gsub("{(%a+)}", counts)
+    notes[#notes + 1] = used[test] and form:format(test.mark, baseline, level, how) or nil
   end
   for _, measure in ipairs(measures) do
     local signature = results.signatures[measure.name]
@@ -117,16 +118,22 @@ function tables.quantity(measure, scaled)
   return measure.title .. (scaled and ", % of the clean score" or "")
 end
 
+local function tokenizers_differ(runs)
+  local seen = {}
+  for _, run in ipairs(runs) do
+    if run.decoded then seen[run.trained.tokenizer:fingerprint()] = true end
+  end
+  return #options.sorted_keys(seen) > 1
+end
+
 local function noise_note(results, conditions)
-  local shares, tokenizers, first = {}, false, nil
+  if tokenizers_differ(results.runs) then
+    return "The models have different tokenizers, and so met different noise."
+  end
+  local shares = {}
   for i = 2, #conditions do
     shares[#shares + 1] = conditions[i].changed and ("%.1f%%"):format(100 * conditions[i].changed)
   end
-  for _, run in ipairs(results.runs) do
-    local tokenizer = run.trained and run.trained.tokenizer:fingerprint()
-    first, tokenizers = first or tokenizer, tokenizers or first and tokenizer and tokenizer ~= first
-  end
-  if tokenizers then return "The models have different tokenizers, and so met different noise." end
   return shares[1] and ("Source tokens really changed: %s."):format(table.concat(shares, ", "))
 end
 

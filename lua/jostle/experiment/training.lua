@@ -21,16 +21,13 @@ local SAME_WEIGHT = 1e-5
 ---@field summary { updates?: integer, perturbed?: number, tokens_per_second?: number }
 ---@field dir? string of the training run
 
-local handed_out = setmetatable({}, { __mode = "k" })
+local trained_in_place = setmetatable({}, { __mode = "k" })
 
 local function new_model(variant, seed)
   jo.seed(seed)
   local model = options.argument("model", "its result", variant.model(seed), models.rule)
-  errors.check(
-    not handed_out[model],
-    "model must make a new model at each call, not an earlier one"
-  )
-  handed_out[model] = true
+  local message = "model must make a new model at each call, and gave one that another run has had"
+  errors.check(not trained_in_place[model], message)
   return model
 end
 
@@ -93,10 +90,11 @@ local function make_way(dir, earlier, asked, on_change)
 end
 
 local function summarise(run)
-  local perturbed = 0
+  local perturbed, learnt = 0, false
   for _, row in ipairs(run.history) do
-    perturbed = perturbed + (row.perturbed or 0) / run.step
+    perturbed, learnt = perturbed + (row.perturbed or 0) / run.step, learnt or not row.skipped
   end
+  errors.check(learnt, "every update was skipped, since its gradient was not finite")
   return { updates = run.step, perturbed = perturbed, tokens_per_second = run.tokens_per_second }
 end
 
@@ -168,6 +166,7 @@ return function(run, variant, parent, usual)
   if not variant.train then return parent or as_it_is(variant, run.seed, usual) end
   local model = parent and parent.load() or new_model(variant, run.seed)
   local placement, decoding = { device = model.device, precision = model.precision }, model.decoding
+  trained_in_place[model] = true
   local record = train(run, variant, model, parent)
   return {
     identity = ("%s in %s"):format(record.checkpoint, placement.precision),
