@@ -197,9 +197,10 @@ def check_all(names: list[str]) -> Iterator[bool]:
         for check in (check_inference, check_gradients, check_updates, check_tuning, check_folders):
             with tempfile.TemporaryDirectory() as folder:
                 yield from check(name, Reference(name), Path(folder))
-    with tempfile.TemporaryDirectory() as folder:
-        yield from check_attention(names[0], Path(folder))
-        yield from check_own_models(names[0], Path(folder))
+    if MODELS[0] in names:
+        with tempfile.TemporaryDirectory() as folder:
+            yield from check_attention(MODELS[0], Path(folder))
+            yield from check_own_models(MODELS[0], Path(folder))
 
 
 if __name__ == "__main__":
