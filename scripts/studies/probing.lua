@@ -54,7 +54,7 @@ end
 local function probe_run(results, run, probe)
   local path = ("%s/probing/%s.result"):format(run.dir, probe.file)
   local settings = { epochs = probe.epochs, limit = given.sentences, seed = run.seed }
-  local inputs = { model = run.trained.identity, data = probe.data:fingerprint(), probe = settings }
+  local inputs = { model = run.trained.identity, data = probe.fingerprint, probe = settings }
   store.cache(path, inputs, function()
     local result = jo.probe(results:model(run.variant, run.seed), probe.data, settings)
     log.info("%s, seed %d, %s: %.1f%%", run.variant, run.seed, probe.name, result.accuracy)
@@ -67,7 +67,7 @@ end
 local function probe_all(results, probes)
   local mean = { name = "Mean", scores = {} }
   for _, probe in ipairs(probes) do
-    probe.scores = {}
+    probe.scores, probe.fingerprint = {}, probe.data:fingerprint()
     for _, run in ipairs(results.runs) do
       local own, sums = probe.scores[run.variant] or {}, mean.scores[run.variant] or {}
       probe.scores[run.variant], mean.scores[run.variant] = own, sums
