@@ -14,6 +14,8 @@ local RUNNABLE = {
   "baselines",
   "sequence-methods",
   "inspecting",
+  "plots",
+  "probing",
   "profiling",
 }
 
@@ -52,6 +54,7 @@ describe("the manual", function()
       local recipe = { jo.loss.nll(), jo.bliss(), jo.claps() }
       local scope = { jo = jo, model = model, train = data, valid = data, print = tostring }
       scope.run = toy.train { recipe = recipe, steps = 1 }
+      scope.vectors = jo.randn(12, 4)
       setmetatable(scope, { __index = _G })
       local text = files.read("docs/" .. name .. ".md")
       finally(function()

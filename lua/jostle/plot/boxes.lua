@@ -46,7 +46,7 @@ end
 ---       { name = "α", values = { 51.5, 52.1, 52.4, 51.8, 51.1 } },
 ---     }, { baseline = 50.7, y_label = "F0.5" }):save("sensitivity.pdf")
 ---@param items { name: string, values: number[], group?: string }[]
----@param given? jo.ChartOptions
+---@param given? jo.ScaledChartOptions
 ---@return jo.Figure
 local function plot_boxes(items, given)
   local settings, intake = options.read(WHERE, given, chart.OPTIONS), numbers.intake(WHERE)

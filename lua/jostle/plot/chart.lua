@@ -15,10 +15,12 @@ local BASELINE = { stroke = style.FAINT_INK, line_width = 0.9, dash = { 4, 3 } }
 ---@field x_label? string
 ---@field y_label? string
 ---@field y_range? number[] `{ low, high }`
----@field y_scale? "linear"|"log"
 ---@field y_format? string|function for ticks, such as "%.1f"
 ---@field baseline? number draws a dashed level
 ---@field baseline_label? string
+
+---@class jo.ScaledChartOptions: jo.ChartOptions
+---@field y_scale? "linear"|"log"
 
 chart.OPTIONS = options.merge(Figure.OPTIONS, Axis.options("y"), {
   x_label = options.string(""),

@@ -17,7 +17,7 @@ local BANDS = {
   range = "mean and range of %s runs",
 }
 
----@class jo.CurveOptions: jo.ChartOptions
+---@class jo.CurveOptions: jo.ScaledChartOptions
 ---@field x_range? number[]
 ---@field x_scale? "linear"|"log"
 ---@field x_format? string|function

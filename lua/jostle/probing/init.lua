@@ -15,7 +15,7 @@ local WHERE = "jo.probe"
 local MAX_CLASSES = 10000
 
 ---@class jo.ProbeOptions
----@field hidden? integer units of the hidden layer: 256; 0 gives a linear probe
+---@field hidden? integer units of the hidden layer; 0 gives a linear probe
 ---@field epochs? integer 10
 ---@field lr? number Adam's: 0.001
 ---@field batch_sentences? integer 64
