@@ -5,14 +5,13 @@ local log = require("jostle.log")
 local probing = require("jostle.probing.tasks")
 local seeds = require("jostle.study.seeds")
 local store = require("jostle.experiment.store")
-local studies = require("jostle.study")
 
-local study = studies.open {
+local study = require("jostle.study").open {
   name = "probing",
   description = "Trains a probe on each variant's frozen encoder, for SentEval's ten tasks.",
+  variants = { "mle", "bliss" },
   arguments = {
     { "--probes FOLDER", "SentEval's files or X-Probe's folders (default: xprobe-en in the data)" },
-    { "--variants LIST", "the first is the baseline", jo.options.string("mle,bliss") },
     { "--sentences N", "the most in each partition of a task", jo.options.integer(nil, 1) },
     { "--german", "keep the small translation preset German to English, for German probes" },
   },
@@ -21,6 +20,7 @@ local given, task = study.given, study.task
 
 local function find_tasks()
   local data = given.data or os.getenv("JOSTLE_DATA")
+  jo.check(given.probes or data, "name the folder of probing tasks with --probes")
   local folder, present, absent = given.probes or data .. "/xprobe-en", {}, {}
   for _, probe in ipairs(probing.ALL) do
     local path = probing.path(folder, probe)
@@ -34,9 +34,10 @@ end
 
 -- The probes are English, so the encoder must be: the small preset's pairs are turned round.
 local function train()
-  local experiment = { variants = studies.list(given.variants) }
+  local experiment = { variants = jo.options.merge(study.variants) }
   table.insert(experiment.variants, { name = "untrained", title = "No training", train = false })
-  if task.name == "translation" and task.preset == "small" and not given.german then
+  local german_sources = task.name == "translation" and task.preset == "small" and not given.train
+  if german_sources and not given.german then
     local function turned(corpus)
       return corpus:map(function(pair)
         return pair.target, pair.source

@@ -1,16 +1,15 @@
 --- Sources and targets on a t-SNE map, trained without and with the contrastive loss.
 local jo = require("jostle")
 local seeds = require("jostle.study.seeds")
-local studies = require("jostle.study")
 
 local LABELLED = 4
 local POOLINGS = { claps = "CLAPS head", mean = "plain mean" }
 
-local study = studies.open {
+local study = require("jostle.study").open {
   name = "tsne",
   description = "Maps the sentence vectors of validation pairs, with a panel for each variant.",
+  variants = { "mle", "claps" },
   arguments = {
-    { "--variants LIST", "the first is the baseline", jo.options.string("mle,claps") },
     { "--pairs N", "validation pairs on the map", jo.options.integer(200, 1) },
     { "--perturbed", "also show imposters and distant targets" },
   },
@@ -29,7 +28,7 @@ local function shortest_pairs()
   return { unpack(numbers, 1, math.min(LABELLED, #numbers)) }
 end
 
-local results = study:run { variants = studies.list(study.given.variants) }
+local results = study:run {}
 local embedding = { perturbed = study.given.perturbed }
 if embedding.perturbed then
   embedding.epsilon, embedding.eta = study.task.claps.epsilon, study.task.claps.eta

@@ -38,10 +38,7 @@ describe("PCA", function()
 
   it("draws the points against ticks, and names each share", function()
     local page = render(jo.plot.pca(planted(3, 1)))
-    assert.same(
-      { "Component 2 (35.6% of the variance)", "Component 1 (55.6% of the variance)" },
-      page:texts("Component")
-    )
+    assert.same({ "PC 2 (35.6% of variance)", "PC 1 (55.6% of variance)" }, page:texts("variance"))
     local up = page:ruler(2, "0", "4")
     assert.equal(4, #page.circle)
     for _, dot in ipairs(page.circle) do

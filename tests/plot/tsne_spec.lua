@@ -93,7 +93,7 @@ describe("jo.plot.tsne", function()
   end)
 
   it("colours a crowd by side, and draws a sample of its links", function()
-    local crowd = jo.plot.pca(embedding(600), { labels = false })
+    local crowd = jo.plot.pca(embedding(600))
     local page = render(crowd, ".pdf")
     assert.same({ "Source", "Target", "Same pair (500 shown)" }, { unpack(page:texts(), 1, 3) })
     assert.equal(600 + 1, #page:painted("circle", { fill = 0x0072b2 })) -- and the legend's

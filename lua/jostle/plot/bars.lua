@@ -13,7 +13,7 @@ local SPEC = options.merge(chart.OPTIONS)
 SPEC.y_scale = nil -- A bar's length from zero is its value.
 
 local FONT, WHISKER = style.FONTS.label, { stroke = style.INK, line_width = 0.8 }
-local MAX_DOTS, TEXT_ROOM, TEXT_GAP = 12, 0.06, 2.5
+local MAX_DOTS, TEXT_ROOM, TEXT_GAP, TEXT_HEIGHT = 12, 0.06, 2.5, 9
 
 local function read_bar(intake, number, bar)
   local either = "%s: bar %d needs either value, perhaps with deviation, or values"
@@ -62,7 +62,10 @@ end
 local function draw_text(canvas, frame, lane, bar, text)
   local hangs = bar.mean < 0
   local reach = bar.values[1] and (hangs and bar.low or bar.high) or math.max(frame.vertical.low, 0)
+  -- A bar that the range cuts off keeps its number.
+  local highest = frame.y + (hangs and 0 or TEXT_HEIGHT)
   local y = frame:up(reach) + (hangs and TEXT_GAP or -TEXT_GAP)
+  y = math.max(highest, math.min(y, highest + frame.height - TEXT_HEIGHT))
   canvas:text(text, FONT, 4 * lane.width + 40, lane.x, y, { across = 0.5, down = hangs and 0 or 1 })
 end
 

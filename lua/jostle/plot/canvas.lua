@@ -6,6 +6,8 @@ local C = native.C
 local new_handle = native.constructor("jo_canvas", C.jo_canvas_free)
 local extent = ffi.new("jo_text_extent") --[[@as any]]
 
+local SMALLEST_SHARE = 0.75
+
 ---@class jo.Box
 ---@field x number
 ---@field y number
@@ -138,6 +140,17 @@ function Canvas:text(text, font, max_width, x, y, anchor)
   local left, top = x - cos * along + sin * under, y - sin * along - cos * under
   C.jo_canvas_show_text(self.handle, left, top, angle, font.colour)
   return height
+end
+
+--- `font`, made up to a quarter smaller if `text` is otherwise wider than `max_width`.
+---@param text string
+---@param font jo.Font
+---@param max_width number
+---@return jo.Font
+function Canvas:shrunk(text, font, max_width)
+  local share = 0.99 * max_width / self:measure(text, font, max_width / SMALLEST_SHARE)
+  local size = font.size * math.max(SMALLEST_SHARE, math.min(share, 1))
+  return { size = size, colour = font.colour, bold = font.bold }
 end
 
 --- The width of the widest of `texts`.

@@ -4,11 +4,12 @@ local errors = require("jostle.errors")
 local options = require("jostle.options")
 local projection = require("jostle.plot.projection")
 local scatter = require("jostle.plot.scatter")
+local ticks = require("jostle.plot.ticks")
 
 local cloud = {}
 
 cloud.SIZE = { width = 480, height = 370 }
-local MAX_LABELS, MAX_COLOURED_PAIRS = 100, 500
+local MAX_LABELS, CROWD = 100, 500
 local PAIR = options.integer(nil, 1)
 local PAIRS = options.list(PAIR)
 local SIDE = options.one_of(nil, options.sorted_keys(scatter.SIDES))
@@ -48,7 +49,7 @@ local function read_points(where, embedding, count)
 end
 
 local function counted(count, noun)
-  return ("%d %s%s"):format(count, noun, count == 1 and "" or "s")
+  return ("%s %s%s"):format(ticks.text(count, 1, count), noun, count == 1 and "" or "s")
 end
 
 local function describe(where, embedding, pair_count)
@@ -99,12 +100,14 @@ function cloud.read(where, embedding, settings)
     pair_count = #options.sorted_keys(known)
     subtitle = describe(where, embedding, pair_count)
   end
+  -- In a crowd, seven colours tell no pair from another, and labels hide points.
+  local crowded = pair_count > CROWD
   return {
     vectors = vectors,
     points = points,
     subtitle = subtitle,
-    request = label_request(where, settings.labels, known),
-    by_side = settings.colour == "side" or not settings.colour and pair_count > MAX_COLOURED_PAIRS,
+    request = label_request(where, settings.labels, known) or crowded and 0 or nil,
+    by_side = settings.colour == "side" or not settings.colour and crowded,
   }
 end
 

@@ -69,10 +69,11 @@ local function name_marks(canvas, axis, length, box)
   local sin, cos = math.sin(math.rad(degrees)), math.cos(math.rad(degrees))
   marks.room = MAX_SLANTED_SHARE * box.height * math.sin(math.rad(SLANT)) / sin
   marks.anchor = { across = 1, down = degrees == 90 and 0.5 or 0.2, degrees = degrees }
-  marks.depth = sin * canvas:widest(axis.names, FONTS.tick, marks.room) + cos * TICK_LINE
+  marks.font = { size = math.min(FONTS.tick.size, 0.85 * length / #axis.names), colour = style.INK }
+  marks.depth = sin * canvas:widest(axis.names, marks.font, marks.room) + cos * TICK_LINE
   marks.overhang = 0
   for i, name in ipairs(axis.names) do
-    local reach = cos * canvas:measure(name, FONTS.tick, marks.room) + 2
+    local reach = cos * canvas:measure(name, marks.font, marks.room) + 2
     marks.overhang = math.max(marks.overhang, reach - 0.85 * length * axis:share(i))
   end
   return marks
@@ -87,10 +88,8 @@ local function draw_vertical(canvas, frame, marks, box, indent)
   end
   if frame.vertical.label == "" then return end
   local anchor, middle = { across = 0.5, down = 0, degrees = 90 }, frame.y + frame.height / 2
-  canvas:text(
-    frame.vertical.label,
-    FONTS.axis,
-    frame.height + 2 * TOP_ROOM,
+  local label, room = frame.vertical.label, frame.height + 2 * TOP_ROOM
+  canvas:text(label, canvas:shrunk(label, FONTS.axis, room), room,
     box.x + indent,
     middle,
     anchor
@@ -103,11 +102,12 @@ local function draw_horizontal(canvas, frame, marks)
   for i, value in ipairs(marks.values) do
     local x = frame:across(value)
     canvas:line({ x, bottom, x, bottom + TICK }, SPINE)
-    canvas:text(marks.texts[i], FONTS.tick, marks.room, x, top, marks.anchor)
+    canvas:text(marks.texts[i], marks.font or FONTS.tick, marks.room, x, top, marks.anchor)
   end
   if frame.horizontal.label == "" then return end
   local middle, label_top = frame.x + frame.width / 2, top + marks.depth + TICK
-  canvas:text(frame.horizontal.label, FONTS.axis, frame.width, middle, label_top, UNDER)
+  local label, room = frame.horizontal.label, frame.width
+  canvas:text(label, canvas:shrunk(label, FONTS.axis, room), room, middle, label_top, UNDER)
 end
 
 local function label_room(axis)

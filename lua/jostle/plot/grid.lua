@@ -68,7 +68,8 @@ end
 local function draw_panel(canvas, panel, cell, row, looks)
   local header, title_height = header_height(row)
   for _, line in ipairs { { "title", 0 }, { "subtitle", title_height } } do
-    local text, font = panel[line[1]], style.FONTS[line[1]]
+    local text, font =
+      panel[line[1]], canvas:shrunk(panel[line[1]], style.FONTS[line[1]], cell.width)
     if text ~= "" then canvas:text(text, font, cell.width, cell.x, cell.y + line[2]) end
   end
   panel.draw(canvas, below(cell, header), looks)

@@ -14,7 +14,7 @@ local function axis_of(number, coordinates, share)
   for i, xy in ipairs(coordinates) do
     values[i] = xy[number]
   end
-  local label = ("Component %d (%.1f%% of the variance)"):format(number, 100 * share)
+  local label = ("PC %d (%.1f%% of variance)"):format(number, 100 * share)
   return Axis.new(WHERE, "y", { y_label = label }, { values })
 end
 

@@ -47,14 +47,13 @@ local function text_of(spot)
 end
 
 -- Each pair is also its own label: the source's text over the target's.
-local function group_pairs(spots, by_side)
+local function group_pairs(spots)
   local list, by_number = {}, {}
   for _, spot in ipairs(spots) do
     local number = spot.point.pair
     if number then
       if not by_number[number] then
-        local colour = by_side and style.FAINT_INK or style.colour(number)
-        by_number[number] = { spots = {}, lines = {}, colour = colour }
+        by_number[number] = { spots = {}, lines = {}, colour = style.colour(number) }
         list[#list + 1] = by_number[number]
       end
       by_number[number][spot.point.side] = spot
@@ -92,11 +91,11 @@ local function obstacles_of(spots, list)
   return sample_of(obstacles, MAX_OBSTACLES)
 end
 
-local function draw_link(canvas, pair, opacity, line_width)
+local function draw_link(canvas, pair, colour, opacity, line_width)
   if not (pair.source and pair.target) then return end
   canvas:line(
     { pair.source.x, pair.source.y, pair.target.x, pair.target.y },
-    { stroke = pair.colour, opacity = opacity, line_width = line_width }
+    { stroke = colour, opacity = opacity, line_width = line_width }
   )
 end
 
@@ -141,7 +140,7 @@ function scatter.draw(canvas, frame, spots, cloud)
   for i, spot in ipairs(spots) do
     spot.point = cloud.points[i]
   end
-  local list, by_number = group_pairs(spots, cloud.by_side)
+  local list, by_number = group_pairs(spots)
   local wanted, linked = labels_wanted(cloud.request, list, by_number), sample_of(list, MAX_LINKS)
   local placed = labels.place(canvas, wanted, obstacles_of(spots, linked), frame)
   if cloud.request and #placed < #wanted then
@@ -155,8 +154,9 @@ function scatter.draw(canvas, frame, spots, cloud)
   -- Crowded plots get smaller markers and fainter lines.
   local room = math.sqrt(frame.width * frame.height / #spots)
   local size = math.min(math.max(0.12 * room, math.min(SMALLEST_OUTLINE, 0.2 * room), 0.4), 3)
+  local opacity = math.min(0.6, (cloud.by_side and 1.5 or 3) / math.sqrt(#linked))
   for _, pair in ipairs(linked) do
-    draw_link(canvas, pair, math.min(0.6, (cloud.by_side and 1.5 or 3) / math.sqrt(#linked)), 0.5)
+    draw_link(canvas, pair, cloud.by_side and style.FAINT_INK or pair.colour, opacity, 0.5)
   end
   -- Shuffled, so that no side covers the others.
   for _, spot in ipairs(sample_of(spots, #spots)) do
@@ -165,7 +165,7 @@ function scatter.draw(canvas, frame, spots, cloud)
   end
   labels.draw_leaders(canvas, placed)
   for _, item in ipairs(placed) do
-    draw_link(canvas, item.label, 0.9, 0.9)
+    draw_link(canvas, item.label, item.label.colour, 0.9, 0.9)
     for _, spot in ipairs(item.label.spots) do
       draw_spot(canvas, spot, math.max(HIGHLIGHT * size, 2.2), cloud.by_side)
     end

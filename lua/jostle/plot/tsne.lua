@@ -53,13 +53,11 @@ local function spots_in(frame, coordinates)
   return spots
 end
 
----@class jo.TsnePlotOptions: jo.TsneOptions, jo.CloudOptions
-
 --- A t-SNE map of what `jo.embed` gives, or of bare vectors [n, d].
 ---
 ---     jo.plot.tsne(jo.embed(model, valid:take(200)), { labels = 4 }):save("tsne.png")
 ---@param embedding any
----@param given? jo.TsnePlotOptions
+---@param given? jo.CloudOptions|jo.TsneOptions
 ---@return jo.Figure
 local function plot_tsne(embedding, given)
   local settings = options.read(WHERE, given, SPEC)
