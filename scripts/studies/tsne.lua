@@ -28,7 +28,8 @@ local function shortest_pairs()
   return { unpack(numbers, 1, math.min(LABELLED, #numbers)) }
 end
 
-local results = study:run {}
+local results = study:run { metrics = { study.task.metrics[1] } }
+local metric = results.metrics[1]
 local embedding = { perturbed = study.given.perturbed }
 if embedding.perturbed then
   embedding.epsilon, embedding.eta = study.task.claps.epsilon, study.task.claps.eta
@@ -36,23 +37,30 @@ end
 
 local panels, rows, baseline = {}, {}, nil
 for i, variant in ipairs(results.rows) do
-  local retrieval, first = {}, nil
+  local retrieval, scores, first = {}, {}, nil
   for _, run in ipairs(results.of_variant[variant.variant]) do
+    scores[run.seed] = run.scores.clean[metric.name]
     if run.trained then
       local embedded = jo.embed(results:model(run.variant, run.seed), sample, embedding)
       retrieval[run.seed], first = 100 * embedded.retrieval, first or embedded
     end
   end
-  baseline = baseline or retrieval
+  baseline = baseline or { retrieval = retrieval, scores = scores }
   rows[i] = { variant = variant.title, pooling = first and POOLINGS[first.pooling] }
-  rows[i].retrieval = seeds.cell(retrieval, baseline, study.seeds)
+  rows[i].score = seeds.cell(scores, baseline.scores, study.seeds)
+  rows[i].retrieval = seeds.cell(retrieval, baseline.retrieval, study.seeds)
   local look = { title = variant.title, labels = shortest_pairs(), width = 380, height = 330 }
   panels[#panels + 1] = first and jo.plot.tsne(first, look)
 end
 
 study:save(jo.table {
   title = ("Source-to-target retrieval among %d validation pairs"):format(sample:size()),
-  columns = { "variant", "pooling", { key = "retrieval", title = "found (%)", format = "%.1f" } },
+  columns = {
+    "variant",
+    "pooling",
+    { key = "retrieval", title = "found (%)", format = "%.1f" },
+    { key = "score", title = "test " .. metric.title, format = "%.1f" },
+  },
   rows = rows,
   notes = {
     seeds.note(study.seeds, rows[1].variant),

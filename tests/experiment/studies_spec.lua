@@ -76,6 +76,22 @@ describe("the studies", function()
     end
   end)
 
+  it("map two variants, and probe the tasks that have data", function()
+    local mapped = study("tsne", "--perturbed")
+    assert.equal(0, mapped.status, mapped.err)
+    assert.matches("\nMLE +plain mean +%d.*\nCLAPS +CLAPS head +%d", mapped.out)
+    assert.equal("%PDF", folder:read("out/tsne.pdf"):sub(1, 4))
+
+    local rows = { "tr\tA\trot", "tr\tB\thund", "va\tA\trot rot", "te\tB\thund hund" }
+    files.write_lines(folder.path .. "/past_present.txt", rows)
+    local probed = study("probing", "--probes .")
+    assert.equal(0, probed.status, probed.err)
+    assert.equal("Tense|Mean", first_column("probing"))
+    assert.matches("No data for SeLen.*CoIn", probed.out)
+    assert.matches("bliss, seed 1, Tense", probed.err)
+    assert.is_nil(study("probing", "--probes .").err:find("seed 1, Tense"))
+  end)
+
   it("name the nearest variant or preset", function()
     assert.matches('did you mean "bliss"', study("noise", "--variants blis").err)
     local result = study("noise", "--preset papr")

@@ -89,11 +89,7 @@ local function draw_vertical(canvas, frame, marks, box, indent)
   if frame.vertical.label == "" then return end
   local anchor, middle = { across = 0.5, down = 0, degrees = 90 }, frame.y + frame.height / 2
   local label, room = frame.vertical.label, frame.height + 2 * TOP_ROOM
-  canvas:text(label, canvas:shrunk(label, FONTS.axis, room), room,
-    box.x + indent,
-    middle,
-    anchor
-  )
+  canvas:text(label, canvas:shrunk(label, FONTS.axis, room), room, box.x + indent, middle, anchor)
 end
 
 local function draw_horizontal(canvas, frame, marks)
