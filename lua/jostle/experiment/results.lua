@@ -48,7 +48,7 @@ local TABLE = {
 ---@field title? string none by default
 ---@field level? number p-values below it get a mark: 0.05
 ---@field p_values? boolean give them columns too: false
----@field also? ("updates"|"perturbed"|"tokens_per_second")[] further columns: none
+---@field also? ("updates"|"perturbed"|"tokens_per_second")[] further columns
 
 --- Each variant's mean and deviation. † marks a difference from the baseline by the paired
 --- bootstrap over test sentences, and ‡ one by the paired t-test over seeds.

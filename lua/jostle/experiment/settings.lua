@@ -30,9 +30,9 @@ local WHERE = "jo.experiment"
 ---@field test jo.Corpus
 ---@field model? fun(seed: integer): jo.Model makes a new model at each call, after `jo.seed(seed)`
 ---@field train? table options of `jo.train`, all but `model`, `dir` and `seed`
----@field seeds? integer[] { 1, 2, 3 } by default
+---@field seeds? integer[] each variant runs once with each
 ---@field baseline? string the variant that the others are tested against; the first by default
----@field metrics? table names, functions and tables, in a list or by name; { "bleu" } by default
+---@field metrics? table names, functions and tables, in a list or by name
 ---@field decode? table options of `model:generate`
 ---@field noise? jo.NoiseOptions also decode corrupted test sources
 ---@field embed? boolean|jo.Corpus save each model's sentence vectors, of the test pairs or of these
