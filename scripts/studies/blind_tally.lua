@@ -47,7 +47,7 @@ local function read_verdicts(path, key)
       jo.check(holds, "%s, line %d: " .. format, path, row.line, ...)
     end
     local label, a, b, verdict = unpack(sheet.wanted(row))
-    local number, word = tonumber(label), layout.name(verdict)
+    local number, word = tonumber(label) or 0, layout.name(verdict)
     local item = key.items[number]
     check(item, "the key has no item %s", errors.show(label))
     check(not line_of[number], "item %s is also on line %s", number, line_of[number])

@@ -142,6 +142,7 @@ describe("quotation marks in a TSV file", function()
   it("are never guessed at when either reading fits", function()
     local commas = 'Ja.\tYes.\n"Ja, gern."\tGladly.\n'
     fails("FILE, line 2: the quotes around a cell may be", tsv, commas)
+    fails("FILE, line 2: the quotes", tsv, commas .. '"Nein, nie."\tA 5" nail.\n')
     assert.equal("Ja, gern.", tsv(commas, { quotes = true }):get(2).source)
     assert.equal('"Ja, gern."', tsv(commas, { quotes = false }):get(2).source)
     fails("FILE, line 2: the quotes", tsv, 'Ja.\tYes.\n"Komm.\tCome.\nJetzt."\tNow.\n')

@@ -142,7 +142,7 @@ local function draw_error(word, draw, weights)
       if written and written ~= word then
         total = total + weights[name]
         if draw.rng:uniform() * total < weights[name] then
-          chosen, takes_following = written, takes
+          chosen, takes_following = written, takes or false
         end
       end
     end

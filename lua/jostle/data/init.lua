@@ -50,7 +50,7 @@ function data.parallel(source_path, target_path)
   local is_list = type(target_path) == "table"
   local rule = is_list and TARGET_FILES or files.PATH
   options.argument("jo.data.parallel", "the target file", target_path, rule)
-  local paths = is_list and target_path or { target_path } --[[@as string[] ]]
+  local paths = is_list and target_path or { target_path } ---@type any
   local paired = corpus.new(store.read(source_path, paths[1]), {})
   if not paths[2] then return paired end
   return corpus.new(paired.handle, read_references(source_path, paired, paths))

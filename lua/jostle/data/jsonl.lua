@@ -26,7 +26,7 @@ local function decode(path, number, line)
     if errors.is_interrupt(record) then error(record, 0) end
     local cause = record:match(", line 1(, column .*)") or record:match(": JSON nested.*")
     local hint = line:find("^%s*[%[{]%s*$") and "; each record must be whole on its line" or ""
-    errors.raise("%s, line %d%s%s", path, number, cause or ": " .. record, hint)
+    errors.raise("%s, line %d%s%s", path, number, cause or (": " .. record), hint)
   end
   -- Lists and null have metatables.
   local is_object = type(record) == "table" and not getmetatable(record)

@@ -13,7 +13,7 @@ local options = require("jostle.options")
 local PARTITION = options.one_of(nil, { "tr", "va", "te" })
 local RULES = { partition = PARTITION, quotes = options.boolean() }
 
-local function from_senteval(row)
+local function from_senteval(row, _)
   local last = cells.filled(row)
   if not PARTITION.accepts(row[1]:lower()) then
     return nil, "the partition must be tr, va or te, not " .. errors.show(row[1])

@@ -71,6 +71,7 @@ local function refuse(file, place, format, ...)
   errors.raise("%s, line %d%s: " .. format, file.path, line_of(file.text, place), within, ...)
 end
 
+---@return any
 local function field(file, place, object, name, rule)
   local value = object[name]
   if value == nil then refuse(file, place, 'the field "%s" is missing', name) end

@@ -21,7 +21,8 @@ end
 ---@param outputs string[] one for each test pair
 ---@return jo.Table
 return function(task, system, outputs)
-  local measures, columns, rows = {}, { "system" }, {}
+  local measures, rows = {}, {}
+  local columns = { "system" } ---@type (string|jo.Column)[]
   for i, metric in ipairs(task.metrics) do
     measures[i] = type(metric) == "table" and metric or { name = metric, metric = metric }
     columns[i + 1] = { key = measures[i].name, title = measures[i].title, format = "%.2f" }

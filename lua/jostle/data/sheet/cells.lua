@@ -132,7 +132,7 @@ function cells.has_quoting(path, lines, first)
   local enclosed = seen.needless + seen.with_comma + seen.spanning + seen.doubled
   if enclosed == 0 then return false end
   if seen.doubled > seen.stray or seen.bare == 0 and enclosed > seen.stray then return true end
-  if seen.stray > 0 then return false end
+  if seen.stray >= enclosed then return false end
   if seen.spanning > 0 then
     if not is_rectangular(lines, first, false) then return true end
     if not is_rectangular(lines, first, true) then return false end
@@ -141,7 +141,7 @@ function cells.has_quoting(path, lines, first)
   end
   local message = "%s, line %d: the quotes around a cell may be a spreadsheet's or the sentence's; "
     .. "set quotes = true to remove them, or false to keep them"
-  return errors.raise(message, path, line_of.spanning or line_of.with_comma)
+  return errors.raise(message, path, line_of.spanning or line_of.with_comma) --[[@as any]]
 end
 
 return cells

@@ -37,14 +37,23 @@ local function sample_of(lines, first, separator, quotes)
   return sample
 end
 
+local function names_in(row)
+  local names = {}
+  for position, text in ipairs(row) do
+    names[position] = layout.name(text)
+  end
+  return names
+end
+
 --- The position of each of `columns` in a row of names, or nil if one is not there.
 local function positions_in(path, row, columns)
   local positions, repeated = {}, nil
+  row.names = row.names or names_in(row)
   for i, column in ipairs(columns) do
     positions[i] = type(column) == "number" and column or nil
     local wanted = not positions[i] and layout.name(column)
-    for position, text in ipairs(wanted and row or {}) do
-      if layout.name(text) == wanted then
+    for position, name in ipairs(wanted and row.names or {}) do
+      if name == wanted then
         repeated = positions[i] and column or repeated
         positions[i] = position
       end
@@ -69,6 +78,7 @@ local function find_by_names(path, samples, choices)
 end
 
 --- The sample whose separator cuts most rows alike. Sentences seldom hold a tab, so tabs win.
+---@return any sample
 local function most_regular(path, samples)
   local best, rival = samples[1], nil
   for _, sample in ipairs(samples) do
@@ -85,7 +95,7 @@ local function most_regular(path, samples)
 end
 
 local function is_phrase(text)
-  return text:find("[.!?]%p*$") or text:find("%S +%S+ +%S")
+  return text:sub(-4):find("[.!?]%p*$") or text:find("%S +%S+ +%S")
 end
 
 local function any(row, test)
