@@ -66,6 +66,9 @@ static void on_alarm(int number) {
   say("\njostle: still running; press Ctrl-C again to quit without saving\n");
 }
 
+/* Unlike SIG_IGN, this is not passed on to the programs that a script starts. */
+static void do_nothing(int number) { (void)number; }
+
 static void set_handler(int number, void (*handler)(int), int flags) {
   struct sigaction action = {.sa_handler = handler, .sa_flags = flags};
   sigemptyset(&action.sa_mask);
@@ -79,6 +82,9 @@ void host_catch_signals(lua_State *lua) {
   set_handler(SIGALRM, on_alarm, SA_RESTART);
   /* A closed pipe ends the program quietly, even if its parent ignores the signal. */
   set_handler(SIGPIPE, SIG_DFL, 0);
+  /* A request to save is harmless outside training, and a file past its size limit is an error. */
+  set_handler(SIGUSR1, do_nothing, SA_RESTART);
+  set_handler(SIGXFSZ, do_nothing, SA_RESTART);
 }
 
 void host_release_signals(void) {

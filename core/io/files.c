@@ -160,12 +160,13 @@ static int swap_in(const char *temporary, const char *target) {
   return errno == EINVAL || errno == ENOSYS ? exchange_in_steps(temporary, target) : -1;
 }
 
-jo_status jo_folder_commit(const jo_staging *staging) {
+jo_status jo_folder_commit(const jo_staging *staging, const char *keep_as) {
   if (nftw(staging->temporary, sync_entry, WALK_DESCRIPTORS, FTW_DEPTH | FTW_PHYS) != 0 ||
       swap_in(staging->temporary, staging->target) != 0)
     return JO_FILE_FAIL("write", staging->target);
   JO_TRY(sync_parent(staging->target));
   /* The new folder is in place whether or not the old one can go; the next save tries again. */
+  if (keep_as && access(staging->temporary, F_OK) == 0) (void)swap_in(staging->temporary, keep_as);
   (void)jo_tree_remove(staging->temporary);
   return JO_OK;
 }

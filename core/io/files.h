@@ -18,8 +18,9 @@ jo_status jo_tree_remove(const char *path);
 
 /* Makes an empty temporary folder, after clearing those that dead processes left for `path`. */
 jo_status jo_folder_stage(jo_staging *staging, const char *path);
-/* Syncs the temporary folder, swaps it with the target, and removes the old one. */
-jo_status jo_folder_commit(const jo_staging *staging);
+/* Syncs the temporary folder, swaps it with the target, and removes the old one; or, given
+ * `keep_as`, puts the old one in that one's place. */
+jo_status jo_folder_commit(const jo_staging *staging, const char *keep_as);
 
 typedef struct jo_lock jo_lock;
 

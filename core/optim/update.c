@@ -1,6 +1,7 @@
 #include "core/optim/update.h"
 
 #include "core/ops/checks_internal.h"
+#include "core/ops/elementwise.h"
 
 static jo_status check_state(const jo_tensor *value, const jo_tensor *state, int64_t count) {
   JO_REQUIRE(state && jo_tensor_count(state) == count,
@@ -34,6 +35,15 @@ static jo_status fill_slot(jo_update_slot *slot, const jo_trained *parameter, bo
   return JO_OK;
 }
 
+/* Adds loss - loss, which is 0 or NaN, so that the kernels skip the step without a wait. */
+static jo_status heed_loss(jo_tensor **norm, jo_tensor *loss) {
+  JO_SCOPED jo_tensor *plain = *norm;
+  JO_SCOPED jo_tensor *zero = NULL;
+  *norm = NULL;
+  JO_TRY(jo_binary(&zero, JO_SUBTRACT, loss, loss));
+  return jo_binary(norm, JO_ADD, plain, zero);
+}
+
 /* One of `adam` and `adafactor` is NULL. */
 static jo_status take_step(jo_tensor **norm, const jo_update *update, const jo_adam_args *adam,
                            const jo_adafactor_args *adafactor) {
@@ -48,6 +58,7 @@ static jo_status take_step(jo_tensor **norm, const jo_update *update, const jo_a
   JO_SCOPED jo_tensor *out = NULL;
   JO_TRY(jo_tensor_beside(&out, first, JO_SCALAR));
   JO_RUN(first->device, gradient_norm, jo_data(out), slots, update->count);
+  if (update->loss) JO_TRY(heed_loss(&out, update->loss));
 
   for (int64_t i = 0; i < update->count; i++) jo_tensor_touch(update->parameters[i].value);
   jo_update_args args = {slots,        update->count, jo_data(out),

@@ -16,7 +16,8 @@ typedef struct {
   int64_t count;
   float clip; /* 0 for none */
   float rate;
-  int64_t step; /* from 1 */
+  int64_t step;    /* from 1 */
+  jo_tensor *loss; /* NULL, or an untracked scalar: if it is not finite, neither is the norm */
 } jo_update;
 
 /* Each takes one step and gives the gradient's norm before clipping. A parameter that got no

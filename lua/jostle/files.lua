@@ -145,7 +145,9 @@ end
 ---     end)
 ---@param path string
 ---@param fill fun(folder: string)
-function files.replace_folder(path, fill)
+---@param keep_as? string where the old one goes, in place of what is there
+function files.replace_folder(path, fill, keep_as)
+  keep_as = keep_as and named("replace_folder", keep_as)
   path = named("replace_folder", path)
   options.argument("files.replace_folder", "fill", fill, options.callback())
   files.make_folder(path:match("^.*/") or ".")
@@ -153,7 +155,7 @@ function files.replace_folder(path, fill)
   native.check(C.jo_folder_stage(staging, path))
   local done, problem = pcall(function()
     fill(ffi.string(staging.temporary))
-    native.check(C.jo_folder_commit(staging))
+    native.check(C.jo_folder_commit(staging, keep_as))
   end)
   if done then return end
   C.jo_tree_remove(staging.temporary)

@@ -130,8 +130,9 @@ end
 ---@param parameters jo.Parameter[]
 ---@param rate number
 ---@param clip? number
+---@param loss? jo.Tensor if it is not finite, neither is the norm
 ---@return jo.Tensor norm of the gradient before clipping; if it is not finite, nothing changed
-function Optimizer:apply(parameters, rate, clip)
+function Optimizer:apply(parameters, rate, clip, loss)
   local settings, factored = self.settings, self.kind == "adafactor"
   local list = ffi.new("jo_trained[?]", #parameters)
   for i, parameter in ipairs(parameters) do
@@ -150,7 +151,7 @@ function Optimizer:apply(parameters, rate, clip)
     }
   end
   local update =
-    native.struct("jo_update", { list, #parameters, clip or 0, rate, self.updates + 1 })
+    native.struct("jo_update", { list, #parameters, clip or 0, rate, self.updates + 1, loss })
   local constants = options.merge({ scale_parameter = settings.lr == nil }, settings)
   local norm = factored
       and tensor.make(C.jo_update_adafactor, update, ffi.new("jo_adafactor_args", constants))

@@ -5,6 +5,7 @@ local failure = require("jostle.cli.failure")
 local files = require("jostle.files")
 local jo = require("jostle")
 local options = require("jostle.options")
+local shelf = require("jostle.train.shelf")
 
 local DEFAULT_EPOCHS, DEFAULT_VOCABULARY = 10, 8000
 local METHODS =
@@ -121,7 +122,7 @@ local function find_tokenizer(given, data)
   local size = given.vocab_size or DEFAULT_VOCABULARY
   local path = ("%s/tokenizer-%d.model"):format(given.dir, size)
   -- Without a checkpoint, the file may come from a false start on other data.
-  local resumes = files.exists(given.dir .. "/checkpoint") and given.on_change ~= "restart"
+  local resumes = shelf.holds_run(given.dir) and given.on_change ~= "restart"
   if resumes and files.exists(path) then return jo.tokenizer.load(path) end
   local tokenizer = jo.tokenizer.train(data, { vocab_size = size })
   files.make_folder(given.dir)

@@ -1,6 +1,6 @@
 --- What `jo.experiment` returns: scores by variant and by run, as numbers, tables and figures.
-local checkpoint = require("jostle.train.checkpoint")
 local errors = require("jostle.errors")
+local history = require("jostle.train.history")
 local evaluation = require("jostle.experiment.evaluation")
 local jo = require("jostle")
 local noise = require("jostle.experiment.noise")
@@ -177,7 +177,7 @@ end
 ---@return table<string, number>[]
 function Results:history(variant, seed)
   local dir = find_run(self, "results:history", variant, seed, "trained").trained.dir
-  return dir and checkpoint.read_history(dir .. "/checkpoint/history.jsonl") or {}
+  return dir and history.of_run(dir) or {}
 end
 
 --- The decodes of one run, a text for each test pair.

@@ -1,12 +1,13 @@
 --- Gives one run of an experiment its model: trained now, trained earlier, or another variant's.
 local checkpoint = require("jostle.train.checkpoint")
 local errors = require("jostle.errors")
-local files = require("jostle.files")
+local folder = require("jostle.model.folder")
 local jo = require("jostle")
 local log = require("jostle.log")
 local models = require("jostle.model.model")
 local options = require("jostle.options")
 local settings = require("jostle.train.settings")
+local shelf = require("jostle.train.shelf")
 local store = require("jostle.experiment.store")
 
 -- Another processor may draw a new model's weights with other rounding.
@@ -86,7 +87,7 @@ local function make_way(dir, earlier, asked, on_change)
   local message = '%s holds another run: %s. Choose another dir, or set on_change = "restart"'
   errors.check(parent_changed or on_change == "restart", message, dir, reason)
   log.warn("starting %s again, because %s", dir, reason)
-  files.remove_tree(dir .. "/checkpoint")
+  shelf.clear(dir)
 end
 
 local function summarise(run)
@@ -99,7 +100,7 @@ local function summarise(run)
 end
 
 local function identify(dir)
-  return store.hash(checkpoint.identity(dir) or "")
+  return store.hash(shelf.identity(dir) or "")
 end
 
 local function is_finished(dir, earlier, asked)
@@ -108,6 +109,7 @@ local function is_finished(dir, earlier, asked)
     and same_length(earlier, asked)
     and same_weights(earlier.start, asked.start)
     and #settings.differences(earlier.settings, asked.settings) == 0
+    and shelf.find(dir, folder.FILES) == dir .. shelf.LATEST
 end
 
 local function train(run, variant, model, parent)
@@ -171,7 +173,8 @@ return function(run, variant, parent, usual)
   return {
     identity = ("%s in %s"):format(record.checkpoint, placement.precision),
     load = function()
-      local loaded = jo.load(run.dir, placement)
+      -- Never the checkpoint before it, whose scores would pass for the finished run's.
+      local loaded = jo.load(run.dir .. shelf.LATEST, placement)
       loaded.decoding = options.merge(decoding)
       return loaded
     end,

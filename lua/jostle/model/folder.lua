@@ -14,6 +14,7 @@ local tokenizers = require("jostle.tokenizer")
 local folder = {}
 
 local FORMAT, VERSION = "jostle-model", 1
+folder.FORMAT, folder.VERSION = FORMAT, VERSION
 folder.FILES = { ["config.json"] = true, ["model.safetensors"] = true, ["spiece.model"] = true }
 
 --- Every parameter by name.
@@ -58,18 +59,31 @@ function folder.write(self, path, weights)
   self.tokenizer:save(path .. "/spiece.model")
 end
 
+local function check_replaceable(path, names)
+  if not files.exists(path) then return end
+  errors.check(files.is_folder(path), "cannot save to %s: it is a file", path)
+  for _, name in ipairs(files.list(path)) do
+    errors.check(names[name], "cannot save to %s: it holds %s, which would be lost", path, name)
+  end
+end
+
 --- Builds a folder beside `path` and swaps it in, unless that would destroy a file not in `names`.
 ---@param path string
 ---@param names table<string, boolean>
 ---@param fill fun(staged: string)
-function folder.replace(path, names, fill)
-  if files.exists(path) then
-    errors.check(files.is_folder(path), "cannot save to %s: it is a file", path)
-    for _, name in ipairs(files.list(path)) do
-      errors.check(names[name], "cannot save to %s: it holds %s, which would be lost", path, name)
-    end
-  end
-  files.replace_folder(path, fill)
+---@param keep_as? string where the old folder goes
+function folder.replace(path, names, fill, keep_as)
+  check_replaceable(path, names)
+  if keep_as then check_replaceable(keep_as, names) end
+  files.replace_folder(path, fill, keep_as)
+end
+
+--- Removes a folder on the same condition.
+---@param path string
+---@param names table<string, boolean>
+function folder.remove(path, names)
+  check_replaceable(path, names)
+  files.remove_tree(path)
 end
 
 ---@class jo.Model

@@ -7,6 +7,7 @@ local json = require("jostle.json")
 local model = require("jostle.model.model")
 local options = require("jostle.options")
 local random = require("jostle.random")
+local shelf = require("jostle.train.shelf")
 local tensor = require("jostle.tensor")
 local tokenizers = require("jostle.tokenizer")
 
@@ -72,6 +73,16 @@ function models.transformer(given)
   return self
 end
 
+local function read_folder(path, settings)
+  local description = path .. "/config.json"
+  errors.check(files.exists(description), "jo.load: %s holds no model: it has no config.json", path)
+  local stored = json.read(description)
+  if type(stored) == "table" and stored.model_type then
+    return require("jostle.hub").read(path, settings)
+  end
+  return folder.read(path, stored, settings)
+end
+
 local LOAD = options.merge(PLACEMENT, { dropout = config.RATE, revision = options.string() })
 
 --- Opens a saved model, the weights that a run has kept, a T5 that transformers saved, or one by
@@ -87,14 +98,14 @@ local function load(path, given)
   local settings = options.read("jo.load", given, LOAD)
   if not files.is_folder(path) then return require("jostle.hub").load(path, settings) end
   errors.check(not settings.revision, "jo.load: %s is a folder, which has no revisions", path)
-  if files.is_folder(path .. "/checkpoint") then path = path .. "/checkpoint" end
-  local description = path .. "/config.json"
-  errors.check(files.exists(description), "jo.load: %s holds no model: it has no config.json", path)
-  local stored = json.read(description)
-  if type(stored) == "table" and stored.model_type then
-    return require("jostle.hub").read(path, settings)
+  if shelf.holds_run(path) then
+    return shelf.read(path, folder.FILES, function(checkpoint)
+      return read_folder(checkpoint, settings)
+    end)
   end
-  return folder.read(path, stored, settings)
+  if files.is_folder(path .. "/checkpoint") then path = path .. "/checkpoint" end
+  shelf.check(path, folder.FILES)
+  return read_folder(path, settings)
 end
 
 ---@class jo.Model

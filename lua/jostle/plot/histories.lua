@@ -21,10 +21,12 @@ local NAMED = { name = options.required(chart.NAME), run = RUN, runs = RUNS }
 
 local function history_of(where, run)
   if type(run) == "table" then return run.history end
-  local folder = files.is_folder(run .. "/checkpoint") and run .. "/checkpoint" or run
-  local path = folder .. "/history.jsonl"
-  errors.check(files.exists(path), "%s: %s holds no run with a checkpoint", where, run)
-  return require("jostle.train.checkpoint").read_history(path)
+  local history, shelf = require("jostle.train.history"), require("jostle.train.shelf")
+  if shelf.holds_run(run) then return history.of_run(run) end
+  local is_checkpoint = files.exists(run .. "/" .. history.FILE)
+  errors.check(is_checkpoint, "%s: %s holds no run with a checkpoint", where, run)
+  shelf.check(run, { [history.FILE] = true })
+  return history.read(run)
 end
 
 local function group(where, name, runs)

@@ -1,60 +1,18 @@
---- A run's folder. `checkpoint/` is a model folder with the weights that the run keeps, and beside
---- them all that resuming needs. It is written beside its place, synced and swapped in whole.
+--- A checkpoint: a model folder with the weights that a run keeps, and beside them all that
+--- resuming needs. shelf.lua puts it in its place, and finds a whole one again.
 local errors = require("jostle.errors")
-local files = require("jostle.files")
 local folder = require("jostle.model.folder")
+local history = require("jostle.train.history")
 local json = require("jostle.json")
 local log = require("jostle.log")
 local memory = require("jostle.train.memory")
+local native = require("jostle.native")
 local options = require("jostle.options")
 local safetensors = require("jostle.safetensors")
 local settings = require("jostle.train.settings")
+local shelf = require("jostle.train.shelf")
 
 local checkpoint = {}
-
-local FORMAT, VERSION = "jostle-checkpoint", 1
-local FILES = options.merge(folder.FILES, {
-  ["state.json"] = true,
-  ["training.safetensors"] = true,
-  ["history.jsonl"] = true,
-})
-local NOT_FINITE = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
-
---- A row of the history as a line of JSON.
----@param row table<string, number>
----@return string
-function checkpoint.history_line(row)
-  local plain = options.merge(row)
-  for key, value in pairs(row) do
-    -- JSON has no such numbers.
-    if type(value) == "number" and value - value ~= 0 then plain[key] = tostring(value) end
-  end
-  return json.encode(plain) .. "\n"
-end
-
-local function history_text(history)
-  local lines = {}
-  for i, row in ipairs(history) do
-    lines[i] = checkpoint.history_line(row)
-  end
-  return table.concat(lines)
-end
-
---- The rows of a stored history.
----@param path string
----@return table<string, number>[]
-function checkpoint.read_history(path)
-  local history = {}
-  for line in files.lines(path) do
-    local where = ("%s:%d"):format(path, #history + 1)
-    local row = options.argument(where, "a row", json.decode(line, where), options.table())
-    for key, value in pairs(row) do
-      row[key] = NOT_FINITE[value] or value
-    end
-    history[#history + 1] = row
-  end
-  return history
-end
 
 local function add_group(tensors, group, members)
   for name, value in pairs(members) do
@@ -62,12 +20,11 @@ local function add_group(tensors, group, members)
   end
 end
 
---- What tells the folder's checkpoint from any other; nil if there is none.
----@param dir string
----@return string?
-function checkpoint.identity(dir)
-  local path = dir .. "/checkpoint/state.json"
-  return files.exists(path) and files.read(path) or nil
+--- What decides how a run's sums are rounded, as far as it can be told.
+local function arithmetic_of(run)
+  local device = run.model.device
+  local threads = device == "cpu" and (" (threads: %d)"):format(native.C.jo_cpu_threads()) or ""
+  return ("%s on %s%s"):format(run.precision, device, threads)
 end
 
 --- Saves a run between two updates. The model holds the weights being trained.
@@ -81,8 +38,9 @@ function checkpoint.save(run)
     if snapshot ~= kept then add_group(tensors, "snapshot" .. i, snapshot) end
   end
   local state = {
-    format = FORMAT,
-    version = VERSION,
+    format = shelf.FORMAT,
+    version = shelf.VERSION,
+    arithmetic = arithmetic_of(run),
     settings = settings.describe(run.settings),
     step = run.step,
     position = run.position,
@@ -96,13 +54,14 @@ function checkpoint.save(run)
     tokens = run.tokens,
     seconds = run.seconds,
   }
-  folder.replace(run.dir .. "/checkpoint", FILES, function(staged)
+  run.checkpoint = shelf.put(run.dir, run.checkpoint, function(staged)
     folder.write(run.model, staged, kept)
     safetensors.save(staged .. "/training.safetensors", tensors)
-    files.write(staged .. "/history.jsonl", history_text(run.history))
     json.write(staged .. "/state.json", state)
+    return { [history.FILE] = run.history_writer:write(staged) }
   end)
-  run.unsaved, run.folder_identity = false, checkpoint.identity(run.dir)
+  run.history_writer:advance()
+  run.unsaved, run.folder_identity = false, shelf.identity(run.dir)
 end
 
 local COUNT = options.required(options.integer(nil, 0))
@@ -115,6 +74,7 @@ local POSITION = {
 local STATE = {
   format = options.string(),
   version = COUNT,
+  arithmetic = options.string(),
   settings = options.required(options.table()),
   step = COUNT,
   position = options.required(options.table()),
@@ -131,7 +91,7 @@ local STATE = {
 
 local function read_state(path)
   local stored = json.read(path)
-  folder.check_version(path, stored, FORMAT, VERSION)
+  folder.check_version(path, stored, shelf.FORMAT, shelf.VERSION)
   local state = options.read(path, stored, STATE)
   state.position = options.read(path, state.position, POSITION)
   state.closing = state.closing
@@ -139,12 +99,12 @@ local function read_state(path)
   return state
 end
 
---- How far the folder's run has come, and with which settings; nil if it has no checkpoint.
+--- How far the folder's run has come, and with which settings; nil if no checkpoint says.
 ---@param dir string
 ---@return table?
 function checkpoint.state(dir)
-  local path = dir .. "/checkpoint"
-  return files.exists(path) and read_state(path .. "/state.json") or nil
+  local path = shelf.find(dir, { ["state.json"] = true })
+  return path and read_state(path .. "/state.json")
 end
 
 local function read_group(file, group, device)
@@ -214,6 +174,7 @@ local function is_other_model(changed)
 end
 
 ---@class jo.StoredRun
+---@field path string of its latest whole checkpoint
 ---@field state table
 ---@field changed table<string, boolean> the settings that differ
 ---@field summary string
@@ -222,8 +183,14 @@ end
 ---@param run jo.Run
 ---@return jo.StoredRun?
 function checkpoint.examine(run)
-  local state, on_change = checkpoint.state(run.dir), run.settings.on_change
-  if not state then return nil end
+  local on_change, path, damage = run.settings.on_change, shelf.find(run.dir, shelf.FILES)
+  if damage and not path and on_change == "restart" then
+    log.warn("starting %s again, because %s", run.dir, damage)
+    return nil
+  end
+  shelf.report(run.dir, path, damage, '. Choose another dir, or set on_change = "restart"')
+  if not path then return nil end
+  local state = read_state(path .. "/state.json")
   local phrases, changed = settings.differences(state.settings, settings.describe(run.settings))
   if #phrases > 0 and on_change == "restart" then
     log.warn("starting %s again, because %s", run.dir, settings.summarise(phrases))
@@ -234,22 +201,17 @@ function checkpoint.examine(run)
       "%s holds a run with other settings: %s. Choose another dir, or set on_change = %s"
     errors.raise(message, run.dir, settings.summarise(phrases), choices)
   end
-  return { state = state, changed = changed, summary = settings.summarise(phrases) }
+  return { path = path, state = state, changed = changed, summary = settings.summarise(phrases) }
 end
 
 --- Takes up the stored run: weights, optimiser, data position, best-so-far and history.
 ---@param run jo.Run
 ---@param stored jo.StoredRun
 function checkpoint.resume(run, stored)
-  local path, state, changed = run.dir .. "/checkpoint", stored.state, stored.changed
-  local history = checkpoint.read_history(path .. "/history.jsonl")
-  errors.check(
-    #history == state.step,
-    "%s/history.jsonl has %d rows for %d updates",
-    path,
-    #history,
-    state.step
-  )
+  local path, state, changed = stored.path, stored.state, stored.changed
+  local rows = history.read(path)
+  local message = "%s/history.jsonl has %d rows for %d updates"
+  errors.check(#rows == state.step, message, path, #rows, state.step)
   local weights_file = safetensors.open(path .. "/model.safetensors")
   local training_file = safetensors.open(path .. "/training.safetensors")
   local apart = has_group(training_file, "live/")
@@ -263,7 +225,7 @@ function checkpoint.resume(run, stored)
   end
   weights_file:close()
   training_file:close()
-  run.step, run.position, run.history = state.step, state.position, history
+  run.step, run.position, run.history = state.step, state.position, rows
   run.tokens, run.seconds, run.states = state.tokens, state.seconds, state.states or {}
   -- Other batches make the position within the epoch meaningless, so the epoch starts again.
   if
@@ -271,9 +233,13 @@ function checkpoint.resume(run, stored)
   then
     run.position.batches = 0
   end
-  run.unsaved = next(changed) ~= nil
+  run.checkpoint, run.unsaved = path, next(changed) ~= nil or path ~= run.dir .. shelf.LATEST
   local note = next(changed) and ", although " .. stored.summary or ""
   log.info("resuming %s after update %d%s", run.dir, run.step, note)
+  if state.arithmetic and state.arithmetic ~= arithmetic_of(run) then
+    message = "it was trained in %s; going on in %s rounds otherwise than not stopping would have"
+    log.info(message, state.arithmetic, arithmetic_of(run))
+  end
 end
 
 return checkpoint

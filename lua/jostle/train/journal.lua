@@ -1,9 +1,9 @@
 --- A run's log and TensorBoard events. Each stint writes both anew from the history, and then
 --- appends, so that neither keeps an update that a kill undid or a validation that no longer counts.
-local checkpoint = require("jostle.train.checkpoint")
 local events = require("jostle.train.events")
 local files = require("jostle.files")
 local lfs = require("lfs")
+local history = require("jostle.train.history")
 local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
@@ -55,7 +55,7 @@ local function render(self, last)
   for step = self.written + 1, last do
     local row = self.run.history[step]
     time, self.times[step] = self.times[step] or time, nil
-    lines[#lines + 1] = checkpoint.history_line(options.merge(row, { wall_time = time }))
+    lines[#lines + 1] = history.line(options.merge(row, { wall_time = time }))
     records[#records + 1] = events.scalars(row, time)
   end
   return table.concat(lines), table.concat(records)

@@ -1,7 +1,6 @@
 --- The training loop: updates, validation and checkpoints, until the run reaches its limits.
 --- State changes only inside `native.uninterrupted`, so whatever stops the loop finds it whole.
 local checkpoint = require("jostle.train.checkpoint")
-local errors = require("jostle.errors")
 local length = require("jostle.train.length")
 local log = require("jostle.log")
 local memory = require("jostle.train.memory")
@@ -10,6 +9,8 @@ local options = require("jostle.options")
 local progress = require("jostle.progress")
 local random = require("jostle.random")
 local scopes = require("jostle.scopes")
+local signals = require("jostle.train.signals")
+local skips = require("jostle.train.skips")
 local tally = require("jostle.train.tally")
 local terminal = require("jostle.terminal")
 local update = require("jostle.train.update")
@@ -17,13 +18,8 @@ local validation = require("jostle.train.validation")
 
 local loop = {}
 
-local MOST_SKIPS_IN_A_ROW = 10
 -- Unless `save_every` says otherwise, saving takes at most a twentieth of the time.
 local SAVE_SECONDS, SAVE_COST_RATIO = 60, 20
-
-local function is_finite(number)
-  return number - number == 0
-end
 
 local function finished(run)
   local patience = run.settings.patience
@@ -41,12 +37,19 @@ end
 
 local function commit(run, job, rate, batch_count, started)
   local at, s = run.position, run.settings
-  local norm =
-    scopes.within("(optimizer)", run.optimizer.apply, run.optimizer, run.parameters, rate, s.clip)
+  local norm = scopes.within(
+    "(optimizer)",
+    run.optimizer.apply,
+    run.optimizer,
+    run.parameters,
+    rate,
+    s.clip,
+    job.loss
+  )
   job.tally:add("grad_norm", norm)
   local row = options.merge(job.tally:read(), { step = job.number, epoch = at.epoch, lr = rate })
   if row.target_perturbed == 0 then row.target_perturbed = nil end
-  if not is_finite(row.grad_norm) then
+  if not skips.is_finite(row.grad_norm) then
     row.skipped, run.optimizer.updates = true, run.optimizer.updates - 1
   else
     run.states = job.states
@@ -64,25 +67,6 @@ local function commit(run, job, rate, batch_count, started)
   return row
 end
 
-local function report_skip(run, row)
-  local culprits = {}
-  for _, name in ipairs(options.sorted_keys(row)) do
-    local is_term = type(row[name]) == "number" and name ~= "loss" and name ~= "grad_norm"
-    if is_term and not is_finite(row[name]) then culprits[#culprits + 1] = name end
-  end
-  local cause = (#culprits > 0 and table.concat(culprits, ", ") or "the gradient")
-    .. " is not finite"
-  log.warn("skipped update %d: %s", row.step, cause)
-  for back = 0, MOST_SKIPS_IN_A_ROW - 1 do
-    if not (run.history[row.step - back] or {}).skipped then return end
-  end
-  errors.raise(
-    "stopped after %d skipped updates in a row, with the last good weights: %s",
-    MOST_SKIPS_IN_A_ROW,
-    cause
-  )
-end
-
 local function pass_on_warnings(run, row)
   run.warned = run.warned or {}
   for _, part in ipairs(run.settings.recipe) do
@@ -94,9 +78,8 @@ local function pass_on_warnings(run, row)
   end
 end
 
-local function next_batches(run)
-  local at, batches = run.position, {}
-  local plan = length.plan(run, at.epoch)
+local function batches_at(run, at)
+  local plan, batches = length.plan(run, at.epoch), {}
   for number = at.batches + 1, math.min(at.batches + run.settings.accumulate, plan.count) do
     batches[#batches + 1] = run.feed:batch(plan:rows(number))
   end
@@ -104,7 +87,11 @@ local function next_batches(run)
 end
 
 local function take_update(run, planned)
-  local started, batches = terminal.now(), scopes.within("(batching)", next_batches, run)
+  local started, at = terminal.now(), options.merge(run.position)
+  local function make_batches()
+    return scopes.within("(batching)", batches_at, run, at)
+  end
+  local batches = make_batches()
   local job = {
     model = run.model,
     recipe = run.settings.recipe,
@@ -115,12 +102,13 @@ local function take_update(run, planned)
     tally = tally.new(),
     states = run.states,
   }
-  run.model.precision = run.precision
+  -- Whatever else draws, such as a weight's function, draws the same in a resumed run.
+  run.model.precision, random.ambient = run.precision, job.stream:fork("ambient")
   update.accumulate(job, batches)
   job.states = memory.advance(job)
   local rate = run.optimizer:rate(job.number, planned)
   local row = native.uninterrupted(commit, run, job, rate, #batches, started)
-  if row.skipped then report_skip(run, row) end
+  if row.skipped then skips.report(run, job, make_batches) end
   if not row.skipped then pass_on_warnings(run, row) end
   return row
 end
@@ -128,9 +116,15 @@ end
 local function validate(run, precision)
   local columns, score = {}, nil
   run.model.precision = precision
+  random.ambient = random.new(run.settings.seed):fork("validation", run.step)
   if run.valid_feed then
-    columns, score =
-      scopes.within("(validation)", validation.measure, run.valid_feed, run.settings.valid_metric)
+    columns, score = signals.abandoning(
+      scopes.within,
+      "(validation)",
+      validation.measure,
+      run.valid_feed,
+      run.settings.valid_metric
+    )
   end
   local row, shown = run.history[run.step], {}
   local improved = native.uninterrupted(function()
@@ -164,6 +158,12 @@ function loop.save(run)
   run.next_save = ended + math.max(SAVE_SECONDS, SAVE_COST_RATIO * (ended - started))
 end
 
+local function save_if_asked(run)
+  if not (run.dir and signals.save_asked()) then return end
+  loop.save(run)
+  log.info("SIGUSR1: saved after update %d", run.step)
+end
+
 local function save_is_due(run)
   local every = run.settings.save_every
   return every and run.step % every == 0 or not every and terminal.now() >= run.next_save
@@ -182,9 +182,10 @@ function loop.train(run)
   run.next_save = terminal.now() + SAVE_SECONDS
   if run.position.validation_due then validate(run, precision) end
   while not finished(run) do
-    native.poll()
+    signals.poll()
     local row = take_update(run, planned)
     if run.journal then scopes.within("(checkpoints)", run.journal.advance, run.journal) end
+    save_if_asked(run)
     if run.position.validation_due then validate(run, precision) end
     if save_is_due(run) then loop.save(run) end
     if not row.skipped then smoothed = 0.9 * (smoothed or row.loss) + 0.1 * row.loss end

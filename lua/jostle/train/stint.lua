@@ -1,8 +1,8 @@
 --- One stint of a run, from a call until the loop ends in whatever way: what it borrows from the
 --- folder, the model and the recipe, and how it gives all of that back.
-local checkpoint = require("jostle.train.checkpoint")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
+local history = require("jostle.train.history")
 local journal = require("jostle.train.journal")
 local keeper = require("jostle.train.keeper")
 local log = require("jostle.log")
@@ -11,6 +11,8 @@ local native = require("jostle.native")
 local optim = require("jostle.optim")
 local random = require("jostle.random")
 local recipe = require("jostle.train.recipe")
+local shelf = require("jostle.train.shelf")
+local signals = require("jostle.train.signals")
 local tensor = require("jostle.tensor")
 
 local function clear_gradients(run)
@@ -39,13 +41,20 @@ local function wind_up(run, completed, problem)
   require("jostle").last_run = run
   local saved, save_problem = pcall(loop.save, run)
   if run.journal then run.journal:close() end
+  if run.history_writer then run.history_writer:close() end
   if completed then
     hand_kept_weights_to_model(run)
     if not saved then error(save_problem, 0) end
     return
   end
   if not saved then log.warn("could not save the run: %s", tostring(save_problem)) end
-  if errors.is_interrupt(problem) then
+  if signals.stopping() then
+    log.info(
+      "SIGTERM: stopped after update %d%s",
+      run.step,
+      saved and "; the same call resumes" or ""
+    )
+  elseif errors.is_interrupt(problem) then
     local resumable = saved and run.dir and run.step > 0
     local where = resumable and "saved in " .. run.dir .. ", and kept" or "kept"
     log.info("stopped after update %d; the run is %s as jo.last_run", run.step, where)
@@ -81,7 +90,8 @@ end
 
 local function train_locked(run, prepare)
   local model, ambient, precision = run.model, random.ambient, run.model.precision
-  local identity = run.dir and checkpoint.identity(run.dir)
+  if run.dir then shelf.tidy(run.dir) end
+  local identity = run.dir and shelf.identity(run.dir)
   local message = "another run has written to %s since this one; call jo.train again to resume that"
   errors.check(not run.feed or identity == run.folder_identity, message, run.dir)
   run.folder_identity = identity
@@ -90,13 +100,15 @@ local function train_locked(run, prepare)
   swap_changes(run, 1, #run.changes, 1)
   model.recipe = recipe.describe(run.settings.recipe)
   clear_gradients(run)
-  run.journal = journal.new(run)
+  run.journal, run.history_writer = journal.new(run), history.writer(run)
+  local let_signals_through = signals.defer(run)
   local completed, problem = pcall(loop.train, run)
   native.uninterrupted(function()
     random.ambient, model.precision = ambient, precision
     thaw()
     local wound_up, late_problem = pcall(wind_up, run, completed, problem)
     swap_changes(run, #run.changes, 1, -1)
+    let_signals_through()
     if not wound_up then error(late_problem, 0) end
   end)
   if not completed then error(problem, 0) end

@@ -18,6 +18,9 @@ local update = {}
 ---@field stream jo.Rng
 ---@field tally jo.Tally
 ---@field states table<string, jo.State> what each ingredient remembers, by its name
+---@field only? string the one term that counts, if not all do
+---@field terms? table<string, boolean> those that counted; set by `accumulate`
+---@field loss? jo.Tensor their weighted sum; likewise
 
 --- A copy, so that an update that is abandoned leaves no trace.
 local function state_of(job, part)
@@ -70,9 +73,11 @@ local function weigh_terms(job, part, passes)
   for key, term in pairs(part.terms or { [part.name] = { weight = 1, per = part.per } }) do
     local name = part.terms and part.name .. "." .. key or key
     local total = count(name, term.per, passes)
+    local weight = (job.only or name) == name and whole * weight_of(name, term.weight) or 0
+    job.terms[name] = weight ~= 0 or nil
     weighed[key] = {
       name = name,
-      weight = whole * weight_of(name, term.weight),
+      weight = weight,
       share = total > 0 and 1 / total or 0,
     }
   end
@@ -128,7 +133,9 @@ local function differentiate(job, step, weighed)
   local objective = objective_of(job, scopes.within("(model)", steps.run, step), weighed)
   job.tally:add("loss", objective or 0)
   job.tally:add("tokens", #step.batch.source.ids + #step.batch.target.ids)
-  if objective and objective:on_tape() then objective:backward() end
+  if not objective then return end
+  job.loss = job.loss and job.loss + objective:detach() or objective:detach()
+  if objective:on_tape() then objective:backward() end
 end
 
 --- A step for each micro-batch, which has been perturbed and has not run.
@@ -162,6 +169,7 @@ end
 ---@param batches jo.Batch[]
 function update.accumulate(job, batches)
   local passes, weighed = update.perturbed(job, batches), {}
+  job.terms, job.loss = {}, nil
   for _, part in ipairs(job.recipe) do
     weighed[part.name] = part.loss and scopes.within(part.name, weigh_terms, job, part, passes)
   end

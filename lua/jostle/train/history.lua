@@ -1,0 +1,112 @@
+--- A run's history as it is stored: a line of JSON for each update.
+local checksums = require("jostle.train.checksums")
+local files = require("jostle.files")
+local json = require("jostle.json")
+local lfs = require("lfs")
+local options = require("jostle.options")
+local shelf = require("jostle.train.shelf")
+
+local history = { FILE = "history.jsonl" }
+
+local NOT_FINITE = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
+local ROWS_AT_ONCE = 1000
+
+--- A row as a line of JSON.
+---@param row table<string, number>
+---@return string
+function history.line(row)
+  local plain = options.merge(row)
+  for key, value in pairs(row) do
+    -- JSON has no such numbers.
+    if type(value) == "number" and value - value ~= 0 then plain[key] = tostring(value) end
+  end
+  return json.encode(plain) .. "\n"
+end
+
+--- The rows in a checkpoint.
+---@param checkpoint string its folder
+---@return table<string, number>[]
+function history.read(checkpoint)
+  local rows, path = {}, checkpoint .. "/" .. history.FILE
+  for line in files.lines(path) do
+    local where = ("%s:%d"):format(path, #rows + 1)
+    local row = options.argument(where, "a row", json.decode(line, where), options.table())
+    for key, value in pairs(row) do
+      row[key] = NOT_FINITE[value] or value
+    end
+    rows[#rows + 1] = row
+  end
+  return rows
+end
+
+--- The rows in the latest checkpoint of a run's folder that has them whole.
+---@param dir string
+---@return table<string, number>[]
+function history.of_run(dir)
+  return shelf.read(dir, { [history.FILE] = true }, history.read)
+end
+
+--- How far a file that this stint wrote goes.
+---@alias jo.HistoryMark { rows: integer, sum?: jo.Checksum }
+
+--- Gives each checkpoint a whole history of its own, in a time that does not grow with it: the file
+--- of a checkpoint that is dropped is kept as a spare, and a later one appends what it lacks.
+---@class jo.HistoryWriter
+---@field package run jo.Run
+---@field package spare_path string
+---@field package staged? jo.HistoryMark
+---@field package latest? jo.HistoryMark
+---@field package previous? jo.HistoryMark
+---@field package spare? jo.HistoryMark
+local Writer = {}
+Writer.__index = Writer
+
+--- The writer of one stint; nil for a run without a folder.
+---@param run jo.Run
+---@return jo.HistoryWriter?
+function history.writer(run)
+  if not run.dir then return nil end
+  return setmetatable({ run = run, spare_path = run.dir .. "/.history.spare" }, Writer)
+end
+
+--- A file with another name too, as in a backup made of hard links, must stay as it is.
+local function take_spare(self, path)
+  local mark, found = self.spare, lfs.attributes(self.spare_path)
+  local usable = mark and found and found.nlink == 1 and found.size == mark.sum.bytes
+  local taken = usable and os.rename(self.spare_path, path)
+  self:close()
+  return taken and mark or { rows = 0 }
+end
+
+--- Writes the history into a checkpoint that is being built.
+---@param staged string
+---@return jo.Checksum
+function Writer:write(staged)
+  local run, path = self.run, staged .. "/" .. history.FILE
+  local mark = take_spare(self, path)
+  for first = mark.rows + 1, run.step, ROWS_AT_ONCE do
+    local lines = {}
+    for step = first, math.min(first + ROWS_AT_ONCE - 1, run.step) do
+      lines[#lines + 1] = history.line(run.history[step])
+    end
+    files.append(path, table.concat(lines))
+  end
+  local sum = checksums.of(path, mark.sum)
+  -- A validation that is due will yet change the last row.
+  self.staged = not run.position.validation_due and { rows = run.step, sum = sum } or nil
+  lfs.link(run.dir .. shelf.PREVIOUS .. "/" .. history.FILE, self.spare_path)
+  return sum
+end
+
+--- After that checkpoint has become the latest.
+function Writer:advance()
+  self.spare, self.previous, self.latest = self.previous, self.latest, self.staged
+end
+
+--- Drops the spare.
+function Writer:close()
+  os.remove(self.spare_path)
+  self.spare = nil
+end
+
+return history

@@ -1,0 +1,175 @@
+--- The checkpoints in a run's folder: the latest, and the one before it to fall back on.
+local checksums = require("jostle.train.checksums")
+local errors = require("jostle.errors")
+local files = require("jostle.files")
+local folder = require("jostle.model.folder")
+local json = require("jostle.json")
+local log = require("jostle.log")
+local options = require("jostle.options")
+
+local shelf = { FORMAT = "jostle-checkpoint", VERSION = 2 }
+
+shelf.LATEST, shelf.PREVIOUS = "/checkpoint", "/checkpoint.previous"
+shelf.FILES = options.merge(folder.FILES, {
+  ["state.json"] = true,
+  ["training.safetensors"] = true,
+  ["history.jsonl"] = true,
+})
+
+local DAMAGED, WITHOUT_CHECKSUMS, MOST_READS = "/checkpoint.damaged", 1, 20
+local ALL_FILES = options.merge(shelf.FILES, { [checksums.FILE] = true })
+local VERSIONED = { ["state.json"] = shelf, ["config.json"] = folder, [checksums.FILE] = checksums }
+
+--- What tells the folder's latest checkpoint from any other; nil if there is none.
+---@param dir string
+---@return string?
+function shelf.identity(dir)
+  local path = dir .. shelf.LATEST .. "/state.json"
+  return files.exists(path) and files.read(path) or nil
+end
+
+--- Whether a run has saved in this folder, even if nothing of it is whole.
+---@param dir string
+---@return boolean
+function shelf.holds_run(dir)
+  return files.exists(dir .. shelf.LATEST .. "/state.json")
+    or files.exists(dir .. shelf.LATEST .. "/" .. checksums.FILE)
+    or files.exists(dir .. shelf.PREVIOUS)
+end
+
+--- Why `work` failed, without the user's line; nil if it did not. Ctrl-C and a lack of memory say
+--- nothing of the files, and are passed on.
+local function fault_in(work, ...)
+  local ok, problem = pcall(work, ...)
+  if ok then return nil end
+  if errors.is_interrupt(problem) or problem:find("memory$") then error(problem, 0) end
+  return (problem:gsub("^.-:%d+: ", "", 1))
+end
+
+--- A later release's checkpoint is not a damaged one: falling back would undo its training.
+local function refuse_newer(path)
+  for name, kind in pairs(VERSIONED) do
+    local where, stored = path .. "/" .. name, nil
+    fault_in(function()
+      stored = json.read(where)
+    end)
+    local version = type(stored) == "table" and stored.format == kind.FORMAT and stored.version
+    if options.integer(nil, 1).accepts(version) then
+      folder.check_version(where, stored, kind.FORMAT, kind.VERSION)
+    end
+  end
+end
+
+local function verify(path, names)
+  errors.check(files.exists(path), "%s is missing", path)
+  local state = not files.exists(path .. "/" .. checksums.FILE) and json.read(path .. "/state.json")
+  if type(state) == "table" and state.version == WITHOUT_CHECKSUMS then return end
+  checksums.verify(path, names)
+end
+
+--- Refuses a folder that is itself a checkpoint, if these files of it are damaged.
+---@param path string
+---@param names table<string, boolean>
+function shelf.check(path, names)
+  if not (files.exists(path .. "/" .. checksums.FILE) and files.exists(path .. "/state.json")) then
+    return
+  end
+  refuse_newer(path)
+  local fault = fault_in(checksums.verify, path, names)
+  errors.check(not fault, "%s; to open it as it is, remove %s", fault, checksums.FILE)
+end
+
+--- The latest checkpoint in which these files are whole, if any, and what is wrong with later ones.
+---@param dir string
+---@param names table<string, boolean>
+---@return string? path
+---@return string? damage
+function shelf.find(dir, names)
+  local faults = {}
+  for _, name in ipairs { shelf.LATEST, shelf.PREVIOUS } do
+    local path = dir .. name
+    if files.exists(path) or files.exists(dir .. shelf.PREVIOUS) then
+      refuse_newer(path)
+      local fault = fault_in(verify, path, names)
+      if not fault then return path, faults[1] end
+      faults[#faults + 1] = fault
+    end
+  end
+  return nil, faults[1] and table.concat(faults, "; ")
+end
+
+--- Reports what `find` gave: a warning if there is a checkpoint to fall back on, and else an error.
+---@param dir string
+---@param path? string
+---@param damage? string
+---@param advice? string
+function shelf.report(dir, path, damage, advice)
+  if not damage then return end
+  errors.check(path, "%s has no whole checkpoint: %s%s", dir, damage, advice or "")
+  log.warn("the latest checkpoint is damaged: %s. Using the one before it, %s", damage, path)
+end
+
+--- What `read(path)` makes of the latest checkpoint in which these files are whole. A run may be
+--- saving meanwhile, so a failure counts only if the checkpoint stayed in its place.
+---@generic T
+---@param dir string
+---@param names table<string, boolean>
+---@param read fun(path: string): T
+---@return T
+function shelf.read(dir, names, read)
+  local path, damage, ok, result
+  for _ = 1, MOST_READS do
+    local identity = shelf.identity(dir)
+    path, damage = shelf.find(dir, names)
+    if path then
+      ok, result = pcall(read, path)
+    end
+    if ok and not damage or errors.is_interrupt(result) or shelf.identity(dir) == identity then
+      break
+    end
+    ok, result = false, damage or result
+  end
+  errors.check(path or damage, "%s holds no run with a checkpoint", dir)
+  shelf.report(dir, path, damage)
+  if not ok then error(result, 0) end
+  return result
+end
+
+--- Builds a checkpoint and makes it the latest.
+---@param dir string
+---@param last? string the run's last whole checkpoint, which is the one to fall back on from now
+---@param fill fun(staged: string): table<string, jo.Checksum> gives the checksums that it knows
+---@return string path
+function shelf.put(dir, last, fill)
+  local path, previous = dir .. shelf.LATEST, dir .. shelf.PREVIOUS
+  -- A run that starts again must not fall back on the one that it replaces.
+  if not last then folder.remove(previous, ALL_FILES) end
+  folder.replace(path, ALL_FILES, function(staged)
+    checksums.write(staged, fill(staged))
+  end, last == path and previous or last and dir .. DAMAGED)
+  return path
+end
+
+--- Removes the folder's checkpoints, the latest last.
+---@param dir string
+function shelf.clear(dir)
+  files.remove_tree(dir .. shelf.PREVIOUS)
+  files.remove_tree(dir .. shelf.LATEST)
+end
+
+--- Clears what a kill left half written. For whoever holds the folder's lock, to whom the process
+--- ids in those names mean nothing: the dead run may have been on another machine.
+---@param dir string
+function shelf.tidy(dir)
+  for _, name in ipairs(files.list(dir)) do
+    local stem, suffix = name:match("^%.(.+)%.partial%-%d+(.*)$")
+    local path = dir .. "/" .. name
+    -- A swap in two steps was cut between them.
+    if stem == "checkpoint" and suffix == ".old" then os.rename(path, dir .. shelf.LATEST) end
+    if stem == "checkpoint" or stem == "log.jsonl" or stem and stem:find("^events%.out%.") then
+      files.remove_tree(path)
+    end
+  end
+end
+
+return shelf
