@@ -15,11 +15,14 @@ include make/bench.mk
 include make/bundle.mk
 include make/lint.mk
 
-.PHONY: demo clean help
+.PHONY: demo reference clean help
 
 demo: ready ## install what is missing, build, and train and inspect a model; MODEL=tiny starts from scratch
 	@$(call install_packages,$(DEMO_PACKAGES))
 	@$(JOSTLE) scripts/demo.lua $(if $(MODEL),--model $(MODEL))
+
+reference: all ## write docs/reference.md again from the annotations
+	@$(JOSTLE) scripts/reference.lua > $(BUILD)/reference.md && mv $(BUILD)/reference.md docs/reference.md
 
 clean: ## remove everything that was built
 	rm -rf $(BUILD)

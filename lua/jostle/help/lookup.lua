@@ -1,7 +1,6 @@
 --- Follows a path such as `jo.load("x").tokenizer:encode` without calling anything: through values
 --- while there are any, and from there on through the annotated types.
 local library = require("jostle.help.library")
-local options = require("jostle.options")
 local rules = require("jostle.help.rules")
 local signature = require("jostle.help.signature")
 
@@ -48,21 +47,25 @@ function lookup.class(found)
   return found.type and library.class_in(found.type)
 end
 
---- The function that a comment describes, found by its line among what its module holds.
-local function function_of(doc)
-  local module = doc.file.path:sub(#library.FOLDER + 2, -5):gsub("/init$", ""):gsub("/", ".")
-  local _, exported = pcall(require, "jostle." .. module)
-  -- A file may add methods to a class that another module holds.
-  local roots = { type(exported) == "table" and options.merge(exported) or exported }
-  for name, loaded in pairs(exported == true and package.loaded or {}) do
-    roots[#roots + 1] = tostring(name):find("^jostle%.") and loaded or nil
-  end
+local function find_function(roots, doc)
   for value in rules.reachable(roots, DEEPEST_CLASS) do
     local place = type(value) == "function" and debug.getinfo(value, "S")
     if place and place.linedefined == doc.line and place.source == "@" .. doc.file.path then
       return value
     end
   end
+end
+
+--- The function that a comment describes, found by its line among what Jostle's modules hold. Its
+--- own module comes first, but a file may add methods to a class that another one holds.
+local function function_of(doc)
+  if doc.is_assignment then return nil end
+  local module = doc.file.path:sub(#library.FOLDER + 2, -5):gsub("/init$", ""):gsub("/", ".")
+  local own, all = { (require("jostle." .. module)) }, {}
+  for name, loaded in pairs(package.loaded) do
+    all[name] = tostring(name):find("^jostle%.") and loaded or nil
+  end
+  return find_function(own, doc) or find_function(all, doc)
 end
 
 --- The signature and the comment of what was found, and its function; nil if it is no function.

@@ -120,6 +120,10 @@ function topics.of_function(name, found, with_source)
     results[#results + 1] = is_news and { name = label, type = result.type, text = text } or nil
   end
   local source = with_source and callable and source_of(callable, doc)
+  if callable and debug.getinfo(callable, "S").what == "C" then
+    described.blocks =
+      { { prose = "Written in C. The Lua 5.1 manual describes Lua's own functions." } }
+  end
   local topic = new(title_of(name, described), described.blocks, {
     { heading = "Arguments", rows = arguments },
     { heading = "Options", rows = marked_if_required(fields) },
@@ -160,7 +164,8 @@ end
 function topics.of_value(name, found)
   local slot = found.slot or { type = type(found.value), text = "" }
   local blocks = { slot.text ~= "" and { prose = slot.text } or nil }
-  return new(("%s: %s"):format(name, slot.type:gsub("jo%.", "")), blocks, {})
+  local type = slot.type:gsub("jo%.", "")
+  return new(name == type and name or name .. ": " .. type, blocks, {})
 end
 
 return topics

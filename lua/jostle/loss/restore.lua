@@ -61,6 +61,7 @@ end
 ---@field weight? jo.Schedule 0.005
 ---@field labels? "split"|"union"|"all" label what this head must undo, all that was touched, or all
 ---@field aux_norm? "token"|"mean" divide by the target's tokens, or by the number of labels
+---@field per? jo.Per what the sum is divided by, instead of what `aux_norm` says
 ---@field name? string
 
 --- Predicts the token that each replaced source slot held.

@@ -25,6 +25,7 @@ local contrastive, options = jo.contrastive, jo.options
 ---@field imposter? boolean false leaves the imposter out
 ---@field distant? boolean false leaves the distant target and the KL out
 ---@field weight? jo.Schedule of the whole
+---@field per? jo.Per has no effect: each term has its own count, which `reduction` sets
 ---@field name? string
 
 local RULES = {

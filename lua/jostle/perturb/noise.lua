@@ -31,7 +31,7 @@ local function each_with_chance(rate, slots, rng)
   return chosen
 end
 
----@class jo.NoiseOptions
+---@class jo.TokenNoiseOptions
 ---@field rate? number the chance for each token: 0.1
 ---@field name? string in the history and for `run:set`: the function's own
 
@@ -40,7 +40,7 @@ local RATE = { rate = options.fraction(0.1) }
 --- Deletes each source token with probability `rate`. If none is left, a random one stays.
 ---
 ---     recipe = { jo.loss.nll {}, jo.perturb.word_dropout { rate = 0.1 } }
----@param given? jo.NoiseOptions
+---@param given? jo.TokenNoiseOptions
 ---@return jo.Ingredient
 function noise.word_dropout(given)
   return on_every_source("word_dropout", given, RATE, function(s, source, i, slots, rng)
@@ -54,7 +54,7 @@ end
 --- Turns each source token into the unknown token with probability `rate`.
 ---
 ---     recipe = { jo.loss.nll {}, jo.perturb.blank { rate = 0.1 } }
----@param given? jo.NoiseOptions
+---@param given? jo.TokenNoiseOptions
 ---@return jo.Ingredient
 function noise.blank(given)
   return on_every_source("blank", given, RATE, function(s, source, i, slots, rng)
