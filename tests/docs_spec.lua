@@ -16,6 +16,7 @@ local RUNNABLE = {
   "inspecting",
   "plots",
   "probing",
+  "prompt",
   "profiling",
 }
 

@@ -19,7 +19,7 @@ local BLOCKS_AT_THE_PROMPT, BLOCKS_IN_A_NOTEBOOK = 8, 50
 ---@field figures? string[]
 ---@field grid? { label: string, cells: table<integer, jo.Span> }[] the first row has every cell
 
----@class jo.Sheet
+---@class jo.ListingSheet
 ---@field headings string[] of the figures
 ---@field blocks jo.SheetLine[][]
 ---@field summary? jo.Table

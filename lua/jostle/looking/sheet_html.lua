@@ -50,7 +50,7 @@ local function line_html(line, count)
     .. figures_html("td", line.figures or {}, count)
 end
 
----@param sheet jo.Sheet
+---@param sheet jo.ListingSheet
 ---@return string
 return function(sheet)
   local count = #sheet.headings

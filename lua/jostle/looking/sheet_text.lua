@@ -93,7 +93,7 @@ local function figures_text(figures, widths)
   return table.concat(parts)
 end
 
----@param sheet jo.Sheet
+---@param sheet jo.ListingSheet
 ---@param columns integer
 ---@param paint jo.Paint
 ---@return string

@@ -2,8 +2,8 @@
 local tokens = require("jostle.repl.tokens")
 
 --- What has been read since a bracket or a block was opened.
----@class jo.Frame
----@field parent? jo.Frame
+---@class jo.Nesting
+---@field parent? jo.Nesting
 ---@field opener? string
 ---@field callee? jo.PathStep[] the path just before the bracket
 ---@field path? jo.PathStep[] the one being read
@@ -70,7 +70,7 @@ end
 
 --- Reads all but the word or the open string that ends `text`. Nil within a comment or a number.
 ---@param text string
----@return jo.Frame? frame
+---@return jo.Nesting? frame
 ---@return integer first the first byte of that word, or of the string's contents
 ---@return boolean? in_string
 return function(text)

@@ -73,6 +73,10 @@ function repl.run()
       local ok, caught = xpcall(evaluate, capture, state:compile(text, name))
       if not ok then
         C.jo_interrupt_hold(true)
+        -- A stack that overflowed left no room to look for the line.
+        if type(caught) == "string" and not caught:find(":%d+: ") then
+          caught = name .. ":1: " .. caught
+        end
         report(caught, state, inputs, #pieces == 1 and text:match("^%s*(.*)"))
         break
       end

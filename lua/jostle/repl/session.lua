@@ -104,6 +104,7 @@ end
 local function question(text)
   local before, name, after = text:match("^%s*(%??%??)%s*([%w_.:]*)%s*(%??%??)%s*$")
   if name and before .. after ~= "" then return name, #before + #after > 1 end
+  if name == "help" and not rawget(_G, "help") then return "", false end
   return text:match("^%s*help%s*%(%s*([%w_.]+:[%w_]+)%s*%)%s*$"), false
 end
 

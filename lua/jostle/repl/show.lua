@@ -76,7 +76,8 @@ local function render(value, how, depth, columns)
     return paint("literal", tostring(value))
   end
   if kind ~= "table" or metamethod(value, "__tostring") then
-    return terminal.clean_lines(tostring(value))
+    -- LuaJIT lets a `__tostring` return anything.
+    return terminal.clean_lines(tostring(tostring(value)))
   end
   if next(value) == nil then return "{}" end
   if how.open[value] or depth > MAX_DEPTH then return "{…}" end
@@ -113,6 +114,7 @@ end
 return function(value, columns, paint)
   paint = paint or colour.plain
   if type(value) == "string" then return whole_text(value, paint) end
+  if value and rawequal(value, package.loaded.jostle) then value = value.help() end
   local own = type(value) == "table" and metamethod(value, "__show")
   if own then return own(value, columns, paint) end
   local text = render(value, { open = {}, paint = paint }, 1, columns)

@@ -9,7 +9,7 @@ local function settings_text(settings)
   local parts = {}
   for i, name in ipairs(options.sorted_keys(settings)) do
     local value = settings[name]
-    parts[i] = ("%s = %s"):format(name, type(value) == "string" and ("%q"):format(value) or value)
+    parts[i] = ("%s=%s"):format(name, type(value) == "string" and ("%q"):format(value) or value)
   end
   return table.concat(parts, ", ")
 end
@@ -106,7 +106,7 @@ ROWS["jo.Run"] = function(run)
   for _, name in ipairs(options.sorted_keys(last)) do
     local owner = name:match("^[^.]*")
     for _, part in ipairs(run.settings.recipe) do
-      if part.name == owner then terms[#terms + 1] = ("%s %.3g"):format(name, last[name]) end
+      if part.name == owner then terms[#terms + 1] = ("%s=%.3g"):format(name, last[name]) end
     end
   end
   return {
