@@ -16,16 +16,16 @@ local CODES = {
 }
 
 ---@alias jo.Style "changed"|"code"|"error"|"faint"|"heading"|"literal"|"prompt"|"string"
----@alias jo.Paint fun(style: jo.Style, text: string): string
+---@alias jo.TextPaint fun(style: jo.Style, text: string): string
 
 --- Leaves text as it is.
----@type jo.Paint
+---@type jo.TextPaint
 function colour.plain(_, text)
   return text
 end
 
 --- Puts text between the escape sequences of a style.
----@type jo.Paint
+---@type jo.TextPaint
 function colour.ansi(style, text)
   return text == "" and text or ("\27[%sm%s\27[0m"):format(CODES[style], text)
 end
@@ -34,7 +34,7 @@ end
 ---
 ---     print(colour.paint_for(io.stdout)("heading", "Results"))
 ---@param file file*
----@return jo.Paint
+---@return jo.TextPaint
 function colour.paint_for(file)
   local refused = (os.getenv("NO_COLOR") or "") ~= "" or (os.getenv("TERM") or "dumb") == "dumb"
   return not refused and terminal.is_terminal(file) and colour.ansi or colour.plain

@@ -48,7 +48,7 @@ end
 
 ---@param topic jo.Topic
 ---@param columns integer
----@param paint jo.Paint
+---@param paint jo.TextPaint
 ---@return string
 return function(topic, columns, paint)
   columns = math.min(columns - 1, WIDEST_PAGE)

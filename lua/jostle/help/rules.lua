@@ -72,19 +72,31 @@ local function likeliest_spec(callable, fields)
 end
 
 --- Rules that are written out in the function's own lines, as `rate = options.fraction(0.1)`.
-local function inline_rules(callable, lines)
-  local place, found = debug.getinfo(callable, "S"), {}
-  if not lines[place.linedefined] or not lines[place.lastlinedefined] then return found end
-  local body = table.concat(lines, "\n", place.linedefined, place.lastlinedefined)
-  local scope = { options = options, jo = { options = options } }
+local function inline_rules(callable, body)
+  local found = {}
+  -- A rule that depends on any other variable cannot be known here.
+  local scope = setmetatable({ options = options, jo = { options = options } }, { __index = error })
   for name, value in pairs(upvalues_of(callable)) do
     if is_rule(value) then scope[name] = value end
   end
-  for key, code in body:gmatch("([%w_]+) = ([%w.]*options%.[%w_]+%b())") do
-    local ok, rule = pcall(load("return " .. code, "=", "t", scope))
-    found[key] = ok and is_rule(rule) and rule or nil
+  for key, at in body:gmatch("([%w_]+) = ()") do
+    local code = body:match("^[%w.]*options%.[%w_]+%b()", at)
+      or body:match("^%u[%u_]*%f[%s,}]", at)
+      or "nil"
+    local ok, rule = pcall(load("return " .. code, "=", "t", scope) or error)
+    if ok and is_rule(rule) then found[key] = rule end
   end
   return found
+end
+
+--- What a function hands its work to by name: `require("jostle.x")`, or `score("bleu", ...)` where
+--- some table has a `bleu`.
+local function delegate(callable, body)
+  local name = body:match('%("([%w_.]+)"')
+  if name and name:find("^jostle%.") then return select(2, pcall(require, name)) end
+  for value in rules.reachable(callable, name and DEEPEST or 0) do
+    if type(value) == "table" and type(value[name]) == "table" then return value[name] end
+  end
 end
 
 --- By option, the rules of a function that has these annotated fields and this source.
@@ -93,7 +105,16 @@ end
 ---@param lines string[] of its file
 ---@return table<string, jo.Rule>
 function rules.of(callable, fields, lines)
-  return options.merge(likeliest_spec(callable, fields), inline_rules(callable, lines))
+  local place = debug.getinfo(callable, "S")
+  local has_source = lines[place.linedefined] and lines[place.lastlinedefined]
+  local body = has_source and table.concat(lines, "\n", place.linedefined, place.lastlinedefined)
+    or ""
+  local spec = likeliest_spec(callable, fields)
+  local other = fields[1] and not next(spec) and delegate(callable, body)
+  if type(other) == "table" or type(other) == "function" then
+    spec = likeliest_spec(other, fields)
+  end
+  return options.merge(spec, inline_rules(callable, body))
 end
 
 return rules

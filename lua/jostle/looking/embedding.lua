@@ -58,6 +58,7 @@ end
 function Embedding:side(side)
   local vectors, texts = find_side(self, options.argument("embedding:side", "the side", side, SIDE))
   errors.check(vectors, "this embedding has no %s side: embed with perturbed = true", side)
+  ---@cast vectors jo.Tensor
   return vectors, texts
 end
 

@@ -45,10 +45,11 @@ local BLOCKS_AT_THE_PROMPT, BLOCKS_IN_A_NOTEBOOK = 8, 50
 local Listing = {}
 Listing.__index = Listing
 
+---@return jo.View
 local function view_of(self)
   local view = type(self) == "table" and (getmetatable(self) or {}).view
   errors.check(view, "call the rows' methods with a colon, as in rows:save(path)")
-  return view
+  return view --[[@as jo.View]]
 end
 
 local function sheet_of(self, most_blocks)

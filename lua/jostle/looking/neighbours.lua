@@ -199,6 +199,8 @@ return function(model, pairs, given)
   if not embedding then
     local size = options.argument("jo.neighbours", "the data", pairs, batch.CORPUS):size()
     errors.check(size > 0, "jo.neighbours: the data is empty")
+    ---@cast model jo.Model
+    ---@cast pairs jo.Corpus
     local plain = { source = true, target = true }
     embedding = embed(model, pairs, { perturbed = not (plain[s.from] and plain[s.to]) })
   end

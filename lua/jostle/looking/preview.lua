@@ -187,7 +187,7 @@ return function(model, pairs, recipe, given)
   local parts, shown, unseen = recipes.flatten(recipe), false, {}
   for _, part in ipairs(parts) do
     local acts = part.perturb or part.embed or part.labels
-    shown = shown or acts
+    shown = shown or acts ~= nil
     unseen[#unseen + 1] = not acts and part.method ~= "nll" and part.name or nil
   end
   errors.check(

@@ -95,7 +95,7 @@ end
 
 ---@param sheet jo.ListingSheet
 ---@param columns integer
----@param paint jo.Paint
+---@param paint jo.TextPaint
 ---@return string
 return function(sheet, columns, paint)
   local label_width, longest, widths = measure(sheet, paint)

@@ -9,6 +9,7 @@ local session = {}
 ---@class jo.Session
 ---@field locals table<string, function> by name, a closure whose one upvalue is that local
 ---@field blocks_ended integer counts those that ran to their end, and did not return
+---@field package own_help function what `help` is until the user sets it
 local Session = {}
 Session.__index = Session
 
@@ -37,9 +38,10 @@ local function first_locals(self)
     end
     return unless_interrupted(handled(work, unless_interrupt, ...))
   end
-  local help = rawget(_G, "help") or function(subject)
+  self.own_help = function(subject)
     return self:help(subject)
   end
+  local help = rawget(_G, "help") or self.own_help
   -- stylua: ignore
   return {
     function() return help end,
@@ -69,16 +71,14 @@ function session.new()
   return self
 end
 
-local function leave_uncompiled(prototype)
-  local source = require("jit.util").funcinfo(prototype).source
-  if not errors.is_library(source) then jit.off(prototype) end
-end
-
 --- From now on, whatever is loaded besides Jostle is interpreted: Ctrl-C cannot stop a loop that
 --- LuaJIT has compiled.
 function session.keep_files_interruptible()
-  require("jit.util")
-  jit.attach(leave_uncompiled, "bc")
+  local funcinfo = require("jit.util").funcinfo
+  ---@diagnostic disable-next-line: undefined-field
+  jit.attach(function(prototype)
+    if not errors.is_library(funcinfo(prototype).source) then jit.off(prototype) end
+  end, "bc")
 end
 
 --- The locals by name, over the globals.
@@ -104,7 +104,6 @@ end
 local function question(text)
   local before, name, after = text:match("^%s*(%??%??)%s*([%w_.:]*)%s*(%??%??)%s*$")
   if name and before .. after ~= "" then return name, #before + #after > 1 end
-  if name == "help" and not rawget(_G, "help") then return "", false end
   return text:match("^%s*help%s*%(%s*([%w_.]+:[%w_]+)%s*%)%s*$"), false
 end
 
@@ -143,7 +142,7 @@ local function keeping(names)
   return ("\n%s { %s }"):format(KEEP, table.concat(closures, ", "))
 end
 
----@private
+---@package
 function Session:keep(closures)
   for _, closure in ipairs(closures) do
     local name = debug.getupvalue(closure, 1)
@@ -183,6 +182,14 @@ local function syntax_error(text, chunk_name)
   return (starts_statement or assigns) and as_block or as_expression
 end
 
+--- The name in `help(name)`, which says more than its value, if it has one; "" for `help` alone.
+local function bare_question(self, text)
+  local name = text:match("^%s*help%s*%(%s*([%a_][%w_.]*)%s*%)%s*$")
+    or text:match("^%s*help()%s*$") and ""
+  local variables = name and self:variables()
+  return name and variables.help == self.own_help and type(variables[name]) ~= "string" and name
+end
+
 --- A function that runs `text` and returns its values, or nil and the syntax error. For `?name`
 --- and `??name`, the value is the help.
 ---@param text string
@@ -191,11 +198,7 @@ end
 ---@return function?, string?
 function Session:compile(text, name, first_line)
   local subject, with_source = question(text)
-  -- An unset name would ask about nil, and a set one has more to say than its value.
-  local bare = text:match("^%s*help%s*%(%s*([%a_][%w_.]*)%s*%)%s*$")
-  if bare and not rawget(_G, "help") and type(self:variables()[bare]) ~= "string" then
-    subject = bare
-  end
+  subject = subject or bare_question(self, text)
   if subject then
     return function()
       return self:help(subject, with_source)

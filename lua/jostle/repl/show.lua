@@ -109,7 +109,7 @@ end
 --- A value in `columns`. One whose metatable has `__show(value, columns, paint)` lays itself out.
 ---@param value any
 ---@param columns integer
----@param paint? jo.Paint none by default
+---@param paint? jo.TextPaint none by default
 ---@return string
 return function(value, columns, paint)
   paint = paint or colour.plain

@@ -124,7 +124,7 @@ end
 --- The lines that follow an object's own; none if there is nothing to add.
 ---@param value table
 ---@param columns integer
----@param paint jo.Paint
+---@param paint jo.TextPaint
 ---@return string[]
 return function(value, columns, paint)
   local class = require("jostle.help.library").class_of(value)

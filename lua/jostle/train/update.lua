@@ -173,10 +173,10 @@ function update.accumulate(job, batches)
   for _, part in ipairs(job.recipe) do
     weighed[part.name] = part.loss and scopes.within(part.name, weigh_terms, job, part, passes)
   end
-  for i = 1, #passes do
+  for i = 1, #batches do
     -- Dropping the step frees its states before the next micro-batch needs the room.
     local step = passes[i]
-    passes[i] = false
+    passes[i] = nil
     autograd.recording(true, differentiate, job, step, weighed)
   end
 end
