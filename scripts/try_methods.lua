@@ -44,6 +44,13 @@ local METHODS = {
   { "r3f", beside_nll(jo.r3f, {}) },
   { "r_drop", beside_nll(jo.r_drop, {}) },
   { "ssmba_t5", ssmba },
+  { "scheduled_sampling", beside_nll(jo.scheduled_sampling, {}) },
+  { "reinforce", beside_nll(jo.reinforce, {}), warm = true },
+  { "self_critical", beside_nll(jo.self_critical, {}), warm = true },
+  { "adversarial", beside_nll(jo.adversarial, {}), warm = true },
+  { "minimum_risk", beside_nll(jo.minimum_risk, { n = 4 }), warm = true },
+  { "cont", beside_nll(jo.cont, { n = 4, max_length = 50 }), warm = true },
+  { "brio", beside_nll(jo.brio, { n = 4, max_length = 50 }), warm = true },
   { "switchout_claps_r_drop", beside_nll(jo.perturb.switchout, {}, jo.claps, {}, jo.r_drop, {}) },
 }
 

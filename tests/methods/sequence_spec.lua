@@ -214,6 +214,23 @@ describe("the sequence-level methods", function()
     end)
   end
 
+  for name, column in pairs { adversarial = "accuracy", cont = "ordered" } do
+    it(
+      "teach the head of " .. name .. " to tell references from an untrained model's outputs",
+      function()
+        local history = toy.train({
+          recipe = {
+            jo[name] { n = 2, max_length = 8, policy = name == "adversarial" and 0 or nil },
+          },
+          optimizer = jo.optim.adam { lr = 1e-2 },
+          steps = 30,
+        }).history
+        local key = name .. "." .. column
+        assert.is_true(history[1][key] < 0.65 and history[30][key] > 0.75)
+      end
+    )
+  end
+
   it("keep REINFORCE's baseline as the decayed mean of earlier updates' rewards", function()
     local run = toy.train { recipe = { method("reinforce", { decay = 0.5 }) }, accumulate = 2 }
     local R, b = {}, {}

@@ -17,7 +17,7 @@ local RULES = proposals.rules {
 }
 
 --- A policy gradient on sampled outputs. Start from a trained model, and watch `reinforce.reward`:
---- the term's own value hovers about 0.
+--- the term's own value is no measure of progress.
 ---
 ---     recipe = { jo.loss.nll {}, jo.reinforce { reward = "rougeL" } }
 ---@param given? jo.ReinforceOptions

@@ -91,7 +91,8 @@ function sequence.pass(step, candidates, given)
   options.argument("jo.sequence.pass", "its first argument", step, STEP)
   options.argument("jo.sequence.pass", "the candidates", candidates, CANDIDATES)
   local shared = dropout and not changes_embeddings(step.recipe) and step.encoder_states or nil
-  return step:forward { target = candidates, encoder_states = shared, dropout = dropout and "fresh" }
+  local masks = dropout and "fresh"
+  return step:forward { target = candidates, encoder_states = shared, dropout = masks }
 end
 
 --- -Σ advantage · log p over the samples that a pass reads. An end marker that `max_length` forced
