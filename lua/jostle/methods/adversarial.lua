@@ -20,6 +20,9 @@ local RULES = proposals.rules {
 }
 
 --- The log-odds that each target of a pass is a reference. No gradient reaches the model.
+---@param pass jo.Step
+---@param head table
+---@return jo.Tensor
 local function judge(pass, head)
   local x = jo.pool(pass.encoder_states:detach(), pass.batch.source)
   local y = jo.pool(pass.decoder_states:detach(), pass.batch.target)
