@@ -62,6 +62,7 @@ describe("jo.plot.curves", function()
     local page = render(banded)
     numbers.close({ 20, 30 }, along(Y, page:ruler(Y, "10", "40"), strokes(page, BLUE)[1]))
     assert.equal(1, #page:texts("of 2 to 3 runs"))
+    assert.matches("of 1 to 3 runs", tostring(jo.plot.curves { { runs = runs }, { y = { 1 } } }))
   end)
 
   it("thins a long curve, and keeps its lone spike", function()

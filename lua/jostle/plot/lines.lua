@@ -144,18 +144,21 @@ end
 ---@param note? string for the subtitle
 ---@return jo.Figure
 function lines.figure(intake, given, settings, note)
-  local curves, xs, ys, entries, counts, anything = {}, {}, {}, {}, {}, false
+  local curves, xs, ys, entries, counts = {}, {}, {}, {}, {}
+  local anything, banded
   for i, item in ipairs(given) do
     local curve = summarise(item, settings.band)
     curve.stretches = stretches(curve)
     curves[i], xs[i], ys[i] = curve, curve.x, extent_of(curve, settings.y_scale == "log")
     entries[#entries + 1] = curve.name
       and { text = curve.name, sample = sample, marked = #curve.x <= MAX_MARKS }
-    table.move(curve.counts or {}, 1, #(curve.counts or {}), #counts + 1, counts)
+    local own = curve.counts or { 1 }
+    table.move(own, 1, #own, #counts + 1, counts)
+    banded = banded or curve.counts
     anything = anything or curve.stretches[1]
   end
   intake:finish(anything)
-  local notes = { counts[1] and BANDS[settings.band]:format(numbers.span_text(counts)) }
+  local notes = { banded and BANDS[settings.band]:format(numbers.span_text(counts)) }
   notes[#notes + 1] = note
   return chart.figure(intake.where, {
     horizontal = Axis.new(intake.where, "x", settings, xs),

@@ -45,11 +45,9 @@ style.NEUTRAL = { colour = 0x808080, shape = SHAPES[1] }
 ---@param index integer
 ---@return jo.Look
 function style.look(index)
-  return {
-    colour = style.colour(index),
-    shape = SHAPES[(index - 1) % #SHAPES + 1],
-    dash = DASHES[math.floor((index - 1) / #PALETTE) % 4 + 1],
-  }
+  local round = math.floor((index - 1) / #PALETTE)
+  local shape = SHAPES[(index - 1 + round) % #SHAPES + 1]
+  return { colour = style.colour(index), shape = shape, dash = DASHES[round % 4 + 1] }
 end
 
 --- A filled mark with the area of a disc of `radius`.

@@ -23,6 +23,7 @@ local SPEC = options.merge(lines.OPTIONS, {
 
 local LABELS = {
   loss = "Training loss",
+  nll = "Training NLL",
   valid_loss = "Validation loss",
   valid_bleu = "Validation BLEU",
   valid_metric = "Validation metric",
@@ -45,6 +46,16 @@ local function usual_values(present, lone)
     end
   end
   return values
+end
+
+local function most_updates(groups)
+  local most = 0
+  for _, group in ipairs(groups) do
+    for _, history in ipairs(group.histories) do
+      most = math.max(most, #history)
+    end
+  end
+  return most
 end
 
 local function usual_window(rows)
@@ -100,7 +111,7 @@ local function training(runs, given)
   if type(values) == "string" then values = { values } end
   errors.check(#values > 0, "%s: nothing to draw: values is empty", WHERE)
   if settings.x_scale == "linear" then -- Every panel spans the whole of training.
-    settings.x_range = settings.x_range or { 0, 1.03 * (present.step or 1) }
+    settings.x_range = settings.x_range or { 0, 1.03 * most_updates(groups) }
   end
   local whole = { columns = settings.columns }
   for _, key in ipairs(#values > 1 and { "title", "width", "height" } or {}) do
