@@ -80,11 +80,15 @@ size_t jo_terminal_fit(const char *text, size_t length, size_t columns) {
   return at;
 }
 
-int jo_terminal_columns(void) {
+static struct winsize window_size(void) {
   struct winsize size = {0};
   if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0) ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-  return size.ws_col;
+  return size;
 }
+
+int jo_terminal_columns(void) { return window_size().ws_col; }
+
+int jo_terminal_pixels(void) { return window_size().ws_xpixel; }
 
 bool jo_terminal_attached(void *stream) { return isatty(fileno(stream)) == 1; }
 

@@ -17,6 +17,8 @@ size_t jo_terminal_fit(const char *text, size_t length, size_t columns);
 
 /* The width of the terminal on standard output or standard error; 0 if there is none. */
 int jo_terminal_columns(void);
+/* The same in pixels; 0 also if the terminal does not say. */
+int jo_terminal_pixels(void);
 
 /* `stream` is a FILE. */
 bool jo_terminal_attached(void *stream);

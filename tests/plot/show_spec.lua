@@ -43,7 +43,7 @@ describe("figure:show", function()
       assert.is_true(#chunk <= 4096)
       flags[#flags + 1], chunks[#chunks + 1] = keys, chunk
     end
-    assert.matches("^a=T,f=100,q=2,c=%d+,[m=1 ]+ m=0$", table.concat(flags, " "))
+    assert.matches("^a=T,f=100,q=2,[m=1 ]+ m=0$", table.concat(flags, " "))
     assert.is_true(png == base64.decode(table.concat(chunks)))
   end)
 

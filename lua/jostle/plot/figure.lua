@@ -130,9 +130,10 @@ function Figure:show()
   check(self, "show()")
   if display.sink then return display.show(self) end
   local protocol = inline.protocol()
-  if protocol and inline.draw(protocol, render(self, "png", SCREEN_PIXELS), self.width) then
-    return
+  local function png(pixels_per_point)
+    return render(self, "png", pixels_per_point)
   end
+  if protocol and inline.draw(protocol, png, self.width) then return end
   local reserved = os.tmpname()
   local path = self:save(reserved .. ".png")
   os.remove(reserved)

@@ -1,5 +1,6 @@
 --- Pictures in a terminal. The environment tells which protocol it speaks: asking the terminal itself
 --- would swallow whatever the user has typed ahead.
+local C = require("jostle.native").C
 local base64 = require("jostle.base64")
 local log = require("jostle.log")
 local options = require("jostle.options")
@@ -7,7 +8,7 @@ local terminal = require("jostle.terminal")
 
 local inline = {}
 
-local POINTS_PER_COLUMN, KITTY_CHUNK = 5, 4096
+local POINTS_PER_COLUMN, USUAL_COLUMN_PIXELS, KITTY_CHUNK = 5, 10, 4096
 
 -- A variable, a pattern for its value, and the protocol. A multiplexer inherits the variables of
 -- the terminal around it, but does not pass pictures on.
@@ -42,8 +43,9 @@ end
 
 local SEND = {}
 
-function SEND.kitty(png, columns)
-  local text, head = base64.encode(png), ("a=T,f=100,q=2,c=%d,"):format(columns)
+-- Older versions of kitty distort what they scale, so it gets the pixels as they are to be shown.
+function SEND.kitty(png)
+  local text, head = base64.encode(png), "a=T,f=100,q=2,"
   for first = 1, #text, KITTY_CHUNK do
     local last = first + KITTY_CHUNK - 1
     io.stdout:write("\27_G", first == 1 and head or "", last < #text and "m=1;" or "m=0;")
@@ -71,13 +73,15 @@ end
 
 --- Draws a picture at the cursor, and tells whether it could.
 ---@param protocol string
----@param png string
+---@param render fun(pixels_per_point: number): string gives a PNG
 ---@param width number in points
 ---@return boolean
-function inline.draw(protocol, png, width)
+function inline.draw(protocol, render, width)
   log.clear_status()
   local columns = math.min(math.ceil(width / POINTS_PER_COLUMN), terminal.columns())
-  if not SEND[protocol](png, columns) then return false end
+  local pixels = C.jo_terminal_pixels()
+  local per_column = pixels > 0 and pixels / terminal.columns() or USUAL_COLUMN_PIXELS
+  if not SEND[protocol](render(columns * per_column / width), columns) then return false end
   io.stdout:write("\n")
   io.stdout:flush()
   return true
