@@ -185,6 +185,7 @@ function loop.train(run)
     signals.poll()
     local row = take_update(run, planned)
     if run.journal then scopes.within("(checkpoints)", run.journal.advance, run.journal) end
+    run.packing:advance()
     save_if_asked(run)
     if run.position.validation_due then validate(run, precision) end
     if save_is_due(run) then loop.save(run) end

@@ -41,6 +41,7 @@ local stint = require("jostle.train.stint")
 ---@field folder_identity? string of the checkpoint that it last saw
 ---@field checkpoint? string the path of its last whole checkpoint
 ---@field history_writer? jo.HistoryWriter of the latest stint
+---@field packing jo.Packing of the latest stint
 ---@field next_save number
 ---@field journal? jo.Journal of the latest stint
 ---@field warned? table<string, boolean> the ingredients that have given their warning

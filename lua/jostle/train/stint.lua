@@ -9,6 +9,7 @@ local log = require("jostle.log")
 local loop = require("jostle.train.loop")
 local native = require("jostle.native")
 local optim = require("jostle.optim")
+local packing = require("jostle.train.packing")
 local random = require("jostle.random")
 local recipe = require("jostle.train.recipe")
 local shelf = require("jostle.train.shelf")
@@ -42,6 +43,7 @@ local function wind_up(run, completed, problem)
   local saved, save_problem = pcall(loop.save, run)
   if run.journal then run.journal:close() end
   if run.history_writer then run.history_writer:close() end
+  run.packing:close()
   if completed then
     hand_kept_weights_to_model(run)
     if not saved then error(save_problem, 0) end
@@ -94,7 +96,7 @@ local function train_locked(run, prepare)
   local identity = run.dir and shelf.identity(run.dir)
   local message = "another run has written to %s since this one; call jo.train again to resume that"
   errors.check(not run.feed or identity == run.folder_identity, message, run.dir)
-  run.folder_identity = identity
+  run.folder_identity, run.packing = identity, packing.new(run)
   prepare(run)
   local thaw = freeze_the_rest(run)
   swap_changes(run, 1, #run.changes, 1)

@@ -1,0 +1,84 @@
+-- The history of a long run: packed while it trains, and stored without being written again.
+local files = require("jostle.files")
+local history = require("jostle.train.history")
+local jo = require("jostle")
+local lfs = require("lfs")
+local packing = require("jostle.train.packing")
+local toy = require("tests.support.toy")
+local warnings = require("tests.support.warnings")
+
+local check = require("tests.support.experiment").in_folder(it)
+
+local function with(perturb)
+  return { jo.loss.nll(), { name = "watch", perturb = perturb } }
+end
+
+describe("a stored history", function()
+  check("is whole in every checkpoint, though a save adds only the latest rows", function(dir)
+    local line, lines, seen = history.line, 0, {}
+    local backup = dir .. "/backup"
+    local function watch(_, _, step)
+      local saved = step.update - 1
+      seen[saved] = saved > 0 and history.of_run(dir) or nil
+      if saved == 5 then assert(lfs.link(dir .. "/checkpoint/history.jsonl", backup)) end
+    end
+    finally(function()
+      history.line = line
+    end)
+    function history.line(row)
+      lines = lines + (row.wall_time and 0 or 1)
+      return line(row)
+    end
+    local given =
+      { dir = dir, steps = 11, save_every = 1, valid = toy.corpus(2, 2), valid_every = 2 }
+    local said, run = warnings(toy.train, jo.options.merge(given, { recipe = with(watch) }))
+    assert.is_nil(table.concat(said):find("warning"))
+    for saved, rows in ipairs(seen) do
+      assert.same({ unpack(run.history, 1, saved) }, rows)
+    end
+    assert.same({ run.history, 5 }, { history.of_run(dir), #files.read_lines(backup) })
+    -- Three files take turns; the eighth save finds its own in the backup; the last adds a validation.
+    assert.equal(1 + 2 + 3 + 4 * 3 + 8 + 3 * 3 + 2, lines)
+    assert.is_false(files.exists(dir .. "/.history.spare"))
+  end)
+end)
+
+describe("a packed history", function()
+  it("gives back every row exactly, meanwhile and afterwards", function()
+    local function row_at(step)
+      local row = { step = step, loss = 1 / step, low = -math.huge, skipped = step == 40 or nil }
+      row.valid_loss = step % 7 == 0 and step + 0.1 or nil
+      return row
+    end
+    local run = { step = 3, history = { row_at(1), row_at(2), row_at(3) } }
+    local packer, want, tables = packing.new(run), { unpack(run.history) }, 0
+    for step = 4, 400 do
+      run.step, run.history[step], want[step] = step, row_at(step), row_at(step)
+      packer:advance()
+    end
+    for step = 0, 401 do
+      assert.same(want[step], run.history[step])
+      tables = tables + (rawget(run.history, step) and 1 or 0)
+    end
+    assert.equal(400 - 3 * 128 + 1, tables)
+    packer:close()
+    assert.same({ want, 400, nil }, { run.history, #run.history, getmetatable(run.history) })
+  end)
+
+  check("reaches the checkpoint, the log and the caller of a run that fails", function(dir)
+    local function watch(_, _, step)
+      assert(step.update ~= 135)
+      return { third = step.update / 3 }
+    end
+    local given = { dir = dir, recipe = with(watch), steps = 140, batch_sentences = 1 }
+    assert.is_false(pcall(toy.train, given))
+    local rows = jo.last_run.history
+    assert.same(
+      { 134, 134, rows },
+      { #rows, #files.read_lines(dir .. "/log.jsonl"), history.of_run(dir) }
+    )
+    for step, row in ipairs(rows) do
+      assert.equal(step / 3, row["watch.third"])
+    end
+  end)
+end)
