@@ -1,8 +1,10 @@
 -- The study scripts, on the toy language and a toy model.
 local columns = require("jostle.study.columns")
 local files = require("jostle.files")
+local jo = require("jostle")
 local lfs = require("lfs")
 local shell = require("tests.support.shell")
+local ssmba = require("jostle.study.ssmba")
 local toy = require("tests.support.toy")
 
 local SCRIPTS = shell.quote(lfs.currentdir() .. "/scripts/studies")
@@ -67,10 +69,10 @@ describe("the studies", function()
       assert.equal(0, result.status, result.err)
     end
     assert.matches("Differs from MLE, continued", folder:read("out/noise-shuffle.txt"))
-    assert.matches(
-      "γ = 0.6.*α shuffle = 0.24.*α replace = 0.3",
-      folder:read("out/sensitivity.txt")
-    )
+    local usual = require("jostle.tasks.translation").presets.small.bliss
+    local doubled = { 2 * usual.gamma, 2 * usual.alpha_shuffle, 2 * usual.alpha_replace }
+    local rows = ("γ = %g .*α shuffle = %g .*α replace = %g "):format(unpack(doubled))
+    assert.matches(rows, folder:read("out/sensitivity.txt"))
     for _, name in ipairs { "noise-shuffle", "noise-replace-scaled", "sensitivity" } do
       assert.equal("%PDF", folder:read("out/" .. name .. ".pdf"):sub(1, 4))
     end
@@ -96,6 +98,27 @@ describe("the studies", function()
     assert.matches('did you mean "bliss"', study("noise", "--variants blis").err)
     local result = study("noise", "--preset papr")
     assert.same({ 2, "paper" }, { result.status, result.err:match('did you mean "(%a+)"') })
+  end)
+
+  it("keep SSMBA's new targets for other seeds and later calls", function()
+    local data, fills = toy.corpus(2), 0
+    local load, fill = jo.load, jo.ssmba
+    finally(function()
+      jo.load, jo.ssmba = load, fill
+    end)
+    jo.load = tostring
+    function jo.ssmba()
+      fills = fills + 1
+      return jo.data.pairs { { "", "old" }, { "", "old" }, { "", "new 1" }, { "", "new 2" } }
+    end
+    ssmba(folder.path .. "/kept")(data)
+    local more, sources, targets =
+      ssmba(folder.path .. "/kept")(data), data:sources(), data:targets()
+    assert.same({ targets[1], targets[2], "new 1", "new 2" }, more:targets())
+    assert.same({ sources[1], sources[2], sources[1], sources[2] }, more:sources())
+    assert.equal(1, fills)
+    ssmba(folder.path .. "/kept")(toy.corpus(2, 2))
+    assert.equal(2, fills)
   end)
 
   it("tune the QA reader once for both of a run's scores", function()

@@ -1,18 +1,8 @@
 --- The variants of the two papers. Every study takes them from here, so a name means one run on disk.
 local jo = require("jostle")
+local ssmba = require("jostle.study.ssmba")
 
 local merge = jo.options.merge
-
-local FILLER = "google-t5/t5-small"
-
---- SSMBA's pairs take long to make, so one draw of them serves every seed.
-local function ssmba(device)
-  local augmented
-  return function(data)
-    augmented = augmented or jo.ssmba { data = data, model = jo.load(FILLER, { device = device }) }
-    return augmented
-  end
-end
 
 --- The task's architecture and tokenizer, without pretrained weights.
 local function from_scratch(task)
@@ -24,8 +14,9 @@ local function from_scratch(task)
 end
 
 ---@param task jo.Task
+---@param dir string the studies' folder
 ---@return table<string, jo.Variant>
-return function(task)
+return function(task, dir)
   local variants = {}
   local function add(name, title, method, more)
     local recipe = { jo.loss.nll(task.nll), method }
@@ -56,13 +47,14 @@ return function(task)
     local name, title = "alpha-" .. alpha, ("α-MLE, α = %.1f"):format(alpha)
     variants[name] = { name = name, title = title, from = "mle", decode = { temperature = alpha } }
   end
-  add("ssmba", "SSMBA (T5)", nil, { augment = ssmba(task.device) })
+  add("ssmba", "SSMBA (T5)", nil, { augment = ssmba(dir, task.device) })
   add("mle-continued", "MLE, continued", nil, { from = "mle" })
   local omissions = jo.word_dropout_contrastive {}
   add("word-dropout-contrastive", "Word-dropout contrastive", omissions, { from = "mle" })
   add("r3f", "R3F", jo.r3f {})
   add("r-drop", "R-Drop", jo.r_drop {})
-  add("naive-contrastive", "Naive contrastive", jo.naive_contrastive {})
+  local like_claps = { weight = task.claps.beta, tau = task.claps.tau }
+  add("naive-contrastive", "Naive contrastive", jo.naive_contrastive(like_claps))
   add("claps-no-negative", "CLAPS − negative", claps { without = "negative" })
   add("claps-no-positive", "CLAPS − positive", claps { without = "positive" })
   add("claps", "CLAPS", claps {})

@@ -62,14 +62,15 @@ function study.open(given)
   for seed = 1, line.seeds do
     seeds[seed] = seed
   end
+  local dir = line.dir or ("runs/studies/%s-%s"):format(task.name, task.preset)
   return setmetatable({
     name = s.name,
     given = line,
     task = task,
-    dir = line.dir or ("runs/studies/%s-%s"):format(task.name, task.preset),
+    dir = dir,
     seeds = seeds,
     variants = line.variants or s.variants,
-    catalogue = catalogue(task),
+    catalogue = catalogue(task, dir),
   }, Study)
 end
 
