@@ -1,7 +1,10 @@
 #include "core/text/corpus.h"
 
+#include "core/io/files.h"
 #include "core/io/lines.h"
+#include "core/tensor/interrupt.h"
 #include "core/tensor/memory.h"
+#include "core/text/shift.h"
 #include "kernels/random.h"
 
 #include <stdlib.h>
@@ -50,11 +53,7 @@ jo_status jo_corpus_add(jo_corpus *corpus, const char *source, size_t source_siz
   return JO_OK;
 }
 
-static bool is_blank(jo_span line) {
-  for (int64_t at = 0; line.bytes && at < line.size; at++)
-    if (line.bytes[at] != ' ' && line.bytes[at] != '\t') return false;
-  return true;
-}
+static bool is_blank(jo_span line) { return jo_bytes_blank(line.bytes, line.size); }
 
 typedef struct {
   int64_t counts[2];
@@ -82,10 +81,16 @@ static jo_status pair_lines(jo_corpus *corpus, jo_lines *const files[2], pairing
   }
 }
 
-static jo_status refuse_unequal(const pairing *seen, const char *source, const char *target) {
+static jo_status refuse_unequal(const jo_corpus *paired, const pairing *seen, const char *source,
+                                const char *target) {
+  jo_shifts *shifts = NULL;
+  JO_TRY(jo_shifts_find(&shifts, paired));
+  int32_t slip = shifts->count > 0 ? shifts->list[0].first + 1 : 0;
+  jo_shifts_free(shifts);
   long long sources = seen->counts[0];
   jo_set_error("%s has %lld line%s but %s has %lld, so they cannot be paired", source, sources,
                sources == 1 ? "" : "s", target, (long long)seen->counts[1]);
+  if (slip) jo_set_error("%s; by their lengths, they part near line %d", jo_last_error(), slip);
   if (seen->lone_blank)
     jo_set_error("%s; line %lld is blank in only one", jo_last_error(),
                  (long long)seen->lone_blank);
@@ -104,7 +109,7 @@ jo_status jo_corpus_read(jo_corpus **corpus, const char *source_path, const char
   if (status == JO_OK) status = jo_corpus_new(&made);
   if (status == JO_OK) status = pair_lines(made, files, &seen);
   if (status == JO_OK && seen.text_left_over)
-    status = refuse_unequal(&seen, source_path, target_path);
+    status = refuse_unequal(made, &seen, source_path, target_path);
   memcpy(line_counts, seen.counts, sizeof seen.counts);
   jo_lines_close(files[0]);
   jo_lines_close(files[1]);
@@ -162,6 +167,38 @@ void jo_corpus_get(const jo_corpus *corpus, int32_t row, jo_text_pair *pair) {
   pair->side[0] = (jo_span){text, found->source_size};
   pair->side[1] = (jo_span){text + found->source_size, found->target_size};
   pair->index = found->index;
+}
+
+static jo_status write_line(jo_output *output, jo_span text, int32_t *joined) {
+  *joined += memchr(text.bytes, '\n', (size_t)text.size) != NULL;
+  for (int64_t at = 0; at <= text.size;) {
+    const char *newline = memchr(text.bytes + at, '\n', (size_t)(text.size - at));
+    int64_t end = newline ? newline - text.bytes : text.size;
+    JO_TRY(jo_output_write(output, text.bytes + at, (size_t)(end - at)));
+    JO_TRY(jo_output_write(output, newline ? " " : "\n", 1));
+    at = end + 1;
+  }
+  return JO_OK;
+}
+
+jo_status jo_corpus_write(const jo_corpus *corpus, const char *source_path, const char *target_path,
+                          int32_t *joined) {
+  JO_OUTPUT jo_output sources = {0};
+  JO_OUTPUT jo_output targets = {0};
+  JO_TRY(jo_output_open(&sources, source_path));
+  JO_TRY(jo_output_open(&targets, target_path));
+  *joined = 0;
+  for (int32_t row = 0; row < corpus->size; row++) {
+    JO_TRY(jo_interrupt_poll());
+    jo_text_pair pair;
+    jo_corpus_get(corpus, row, &pair);
+    JO_TRY(write_line(&sources, pair.side[0], joined));
+    JO_TRY(write_line(&targets, pair.side[1], joined));
+  }
+  /* A full disk must not leave new sources beside old targets. */
+  if (fflush(targets.stream) != 0) return JO_FILE_FAIL("write", target_path);
+  JO_TRY(jo_output_finish(&sources));
+  return jo_output_finish(&targets);
 }
 
 uint64_t jo_corpus_hash(const jo_corpus *corpus) {

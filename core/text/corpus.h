@@ -23,6 +23,11 @@ jo_status jo_corpus_add(jo_corpus *corpus, const char *source, size_t source_siz
 jo_status jo_corpus_read(jo_corpus **corpus, const char *source_path, const char *target_path,
                          int64_t line_counts[2]);
 
+/* A line in each file for each pair. A line feed in a text becomes a space; `joined` counts such
+ * texts. */
+jo_status jo_corpus_write(const jo_corpus *corpus, const char *source_path, const char *target_path,
+                          int32_t *joined);
+
 jo_status jo_corpus_select(jo_corpus **selection, const jo_corpus *corpus, const int32_t *rows,
                            int32_t count);
 void jo_corpus_release(jo_corpus *corpus);

@@ -137,6 +137,10 @@ void jo_encoded_get(const jo_encoded *encoded, int32_t row, int side, jo_token_s
   tokens->count = found->count[side];
 }
 
+bool jo_encoded_was_cut(const jo_encoded *encoded, int32_t row) {
+  return encoded->records[row].cut[0] || encoded->records[row].cut[1];
+}
+
 bool jo_encoded_has_unknown(const jo_encoded *encoded, int32_t row) {
   return encoded->records[row].has_unknown;
 }

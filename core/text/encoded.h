@@ -24,6 +24,9 @@ void jo_encoded_release(jo_encoded *encoded);
 
 void jo_encoded_get(const jo_encoded *encoded, int32_t row, int side, jo_token_span *tokens);
 
+/* Whether a cap shortened either side. */
+bool jo_encoded_was_cut(const jo_encoded *encoded, int32_t row);
+
 /* Whether either side had an unknown token before it was cut. */
 bool jo_encoded_has_unknown(const jo_encoded *encoded, int32_t row);
 

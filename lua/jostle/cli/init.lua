@@ -2,6 +2,7 @@
 local failure = require("jostle.cli.failure")
 
 local COMMANDS = {
+  { name = "audit", summary = "find what is wrong with a corpus, and write it without that" },
   { name = "train", summary = "train a model on parallel files" },
   { name = "generate", summary = "decode standard input, one line out for each line in" },
   { name = "score", summary = "score standard input against references" },

@@ -9,6 +9,7 @@ local json = require("jostle.json")
 local log = require("jostle.log")
 local metrics = require("jostle.metrics")
 local options = require("jostle.options")
+local store = require("jostle.data.store")
 
 local DESCRIPTION = "Scores standard input, one hypothesis a line."
 local NUMBER = options.number()
@@ -110,7 +111,7 @@ local function align(inputs, shortest)
   for _, input in ipairs(inputs) do
     local length = #input.lines
     for line = count + 1, length do
-      if input.unit or input.lines[line]:find("%S") then
+      if input.unit or not store.is_blank(input.lines[line]) then
         errors.raise(
           "%s, %s %d: nothing to pair it with; it has %d, and %s has %d",
           input.name,

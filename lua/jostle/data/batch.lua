@@ -4,6 +4,7 @@ local encoded = require("jostle.data.encoded")
 local errors = require("jostle.errors")
 local log = require("jostle.log")
 local native = require("jostle.native")
+local new_lost = require("jostle.data.lost")
 local options = require("jostle.options")
 local side = require("jostle.data.side")
 
@@ -102,15 +103,12 @@ end
 
 --- Says so if the tokenizer turns characters of the corpus into its unknown token.
 function Feed:warn_of_lost_characters()
-  local affected, commonest = self.ids:unknown()
+  local lost = new_lost(self.model.tokenizer)
+  local affected = #self.ids:unknown(lost)
   if affected == 0 then return end
-  local examples = {}
-  for i, lost in ipairs(commonest) do
-    examples[i] = ("%s (%d)"):format(lost.character, lost.count)
-  end
   local message = "the tokenizer loses characters in %d of %d pairs, most often %s: the model "
     .. "can neither read nor write them; replace them with corpus:map"
-  log.warn(message, affected, self.ids:size(), table.concat(examples, ", "))
+  log.warn(message, affected, self.ids:size(), tostring(lost))
 end
 
 --- The batch of some rows of the corpus.

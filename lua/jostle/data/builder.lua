@@ -3,6 +3,7 @@ local corpus = require("jostle.data.corpus")
 local errors = require("jostle.errors")
 local native = require("jostle.native")
 local new_tally = require("jostle.data.tally")
+local shifts = require("jostle.data.shifts")
 local store = require("jostle.data.store")
 
 ---@class jo.CorpusBuilder
@@ -10,6 +11,7 @@ local store = require("jostle.data.store")
 ---@field package path string
 ---@field package handle any
 ---@field package extras table<integer, table>
+---@field package lines integer[]
 ---@field package size integer
 local Builder = {}
 Builder.__index = Builder
@@ -30,12 +32,11 @@ builder.USUAL_NAMES = {
 ---@return jo.CorpusBuilder
 function builder.new(path)
   local self = { path = path, handle = store.new(), extras = {}, size = 0, tally = new_tally(path) }
+  self.lines = {}
   return setmetatable(self, Builder)
 end
 
-local function is_blank(text)
-  return not text:find("%S")
-end
+local is_blank = store.is_blank
 
 --- Adds a pair. Where a file has several references, those that are not blank become a field.
 ---@param line integer?
@@ -61,6 +62,7 @@ function Builder:add(line, source, target, fields)
   self.size = self.size + 1
   native.retrying(native.C.jo_corpus_add, self.handle, source, #source, target, #target, self.size)
   self.extras[self.size] = next(fields) and fields
+  self.lines[self.size] = line
 end
 
 --- Reports what was noted, and gives the corpus, which may not be empty.
@@ -68,7 +70,9 @@ end
 function Builder:finish()
   self.tally:report()
   errors.check(self.size > 0, "%s has no pairs", self.path)
-  return corpus.new(self.handle, self.extras)
+  local made = corpus.new(self.handle, self.extras, self.lines[1] and self.lines)
+  shifts.warn(made, self.path)
+  return made
 end
 
 return builder

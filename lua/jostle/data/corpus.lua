@@ -1,13 +1,19 @@
 --- Sentence pairs whose text lives in C. A corpus never changes: its methods give new ones.
 local errors = require("jostle.errors")
 local ffi = require("ffi")
+local files = require("jostle.files")
 local json = require("jostle.json")
+local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
 local store = require("jostle.data.store")
 
 local C = native.C
 local corpus = {}
+
+local PLAIN_FILE = options.rule("a path that does not end in .gz", function(value)
+  return files.PATH.accepts(value) and not value:lower():find("%.gz$")
+end)
 
 ---@class jo.Pair
 ---@field source string
@@ -19,6 +25,7 @@ local corpus = {}
 --- Internal:
 ---@field handle any the `jo_corpus *`
 ---@field package extras table<integer, table> the fields of the pairs that have any, by index
+---@field package lines? integer[] by index, where that is not the pair's line in its file
 local Corpus = {}
 Corpus.__index = Corpus
 
@@ -32,9 +39,19 @@ end
 --- The corpus of a finished store.
 ---@param handle any
 ---@param extras table<integer, table>
+---@param lines? integer[]
 ---@return jo.Corpus
-function corpus.new(handle, extras)
-  return setmetatable({ handle = handle, extras = extras }, Corpus)
+function corpus.new(handle, extras, lines)
+  return setmetatable({ handle = handle, extras = extras, lines = lines }, Corpus)
+end
+
+--- Where a pair starts in the file that it came from; without a file, its index.
+---@param pairs jo.Corpus
+---@param row integer from 0
+---@return integer
+function corpus.line(pairs, row)
+  local _, _, index = store.get(pairs.handle, row)
+  return pairs.lines and pairs.lines[index] or index
 end
 
 --- The number of pairs.
@@ -71,8 +88,13 @@ local function each(self, visit)
   end
 end
 
-local function select_rows(self, rows, count)
-  return corpus.new(store.select(self.handle, rows, count), self.extras)
+--- Some rows of a corpus, sharing its text.
+---@param pairs jo.Corpus
+---@param rows any an int32 array, of rows from 0
+---@param count integer
+---@return jo.Corpus
+function corpus.select(pairs, rows, count)
+  return corpus.new(store.select(pairs.handle, rows, count), pairs.extras, pairs.lines)
 end
 
 -- The pairs at the positions that `keeps` accepts, in order.
@@ -84,7 +106,7 @@ local function select_where(self, keeps)
       rows[count], count = position - 1, count + 1
     end
   end
-  return select_rows(self, rows, count)
+  return corpus.select(self, rows, count)
 end
 
 --- The first `count` pairs, or all of them if there are fewer.
@@ -95,7 +117,7 @@ end
 function Corpus:take(count)
   local size = Corpus.size(self)
   count = math.min(size, options.argument("corpus:take", "count", count, options.integer(nil, 0)))
-  return select_rows(self, store.rows(count), count)
+  return corpus.select(self, store.rows(count), count)
 end
 
 --- The pairs for which `keeps(pair)` is true.
@@ -129,7 +151,7 @@ function Corpus:map(change)
     fields.index = (self.extras[index] or {}).index -- the pair's own index is no field
     extras[index] = next(fields) and fields
   end)
-  return corpus.new(handle, extras)
+  return corpus.new(handle, extras, self.lines)
 end
 
 --- Training pairs for error correction: each target stays, and its source becomes a copy of it with
@@ -144,6 +166,34 @@ function Corpus:corrupt(given)
   return require("jostle.data.corrupt")(self, given)
 end
 
+--- Looks for empty, repeated, copied and lopsided pairs, unknown characters, overlap with test data,
+--- and lines that are out of step.
+---
+---     local audit = train:audit { model = model, test = valid }
+---     print(audit, audit:drop { "empty", "duplicate" })
+---@param given? jo.AuditOptions
+---@return jo.Audit
+function Corpus:audit(given)
+  Corpus.size(self)
+  return require("jostle.audit")(self, given)
+end
+
+--- Writes the two files that `jo.data.parallel` reads, without the fields. A line feed inside a text
+--- becomes a space, with a warning.
+---
+---     train:save("clean.de", "clean.en")
+---@param source_path string
+---@param target_path string
+function Corpus:save(source_path, target_path)
+  Corpus.size(self)
+  options.argument("corpus:save", "the source file", source_path, PLAIN_FILE)
+  options.argument("corpus:save", "the target file", target_path, PLAIN_FILE)
+  errors.check(source_path ~= target_path, "corpus:save: both sides would go to %s", source_path)
+  local joined = ffi.new("int32_t[1]")
+  native.check(C.jo_corpus_write(self.handle, source_path, target_path, joined))
+  if joined[0] > 0 then log.warn("texts whose line breaks became spaces: %d", joined[0]) end
+end
+
 --- The same pairs, in an order that depends on `seed` alone.
 ---
 ---     local sample = train:shuffle(7):take(100)
@@ -152,7 +202,7 @@ end
 function Corpus:shuffle(seed)
   local size = Corpus.size(self)
   seed = options.value("corpus:shuffle", "seed", seed, store.SEED)
-  return select_rows(self, store.rows(size, seed, -1), size)
+  return corpus.select(self, store.rows(size, seed, -1), size)
 end
 
 local HELD_OUT = options.rule("a number of pairs or a share below 1", function(value)

@@ -5,13 +5,14 @@ local ffi = require("ffi")
 local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local places = require("jostle.data.places")
 local store = require("jostle.data.store")
 local tokenizers = require("jostle.tokenizer")
 
 local C = native.C
 local encoded = {}
 
-local UNLIMITED, SHOWN_CHARACTERS = 2 ^ 31 - 1, 5
+local UNLIMITED = 2 ^ 31 - 1
 
 ---@class jo.Encoded
 ---@field corpus jo.Corpus
@@ -23,7 +24,7 @@ local Encoded = {}
 Encoded.__index = Encoded
 
 local make = native.constructor("jo_encoded", C.jo_encoded_release)
-local span, tokens = ffi.new("jo_span"), ffi.new("jo_token_span") ---@type any, any
+local tokens = ffi.new("jo_token_span") ---@type any
 
 local NEW = {
   prefix_length = options.integer(0, 0, 2 ^ 20),
@@ -31,15 +32,20 @@ local NEW = {
   max_target = options.integer(UNLIMITED, 2),
 }
 
-local function report_cuts(cut, settings, size)
-  local counts = {}
+local function report_cuts(handle, text, cut, settings)
+  local counts, size = {}, text:size()
   for i, side in ipairs { "source", "target" } do
     if cut[i - 1] > 0 then
       local cap = settings["max_" .. side]
       counts[#counts + 1] = ("%d of %d %ss to %d tokens"):format(cut[i - 1], size, side, cap)
     end
   end
-  if #counts > 0 then log.warn("cut %s", table.concat(counts, " and ")) end
+  if #counts == 0 then return end
+  local lines = places.new()
+  for row = 0, size - 1 do
+    if C.jo_encoded_was_cut(handle, row) then lines:add(corpus.line(text, row)) end
+  end
+  log.warn("cut %s (%s)", table.concat(counts, " and "), lines:named("line"))
 end
 
 --- Tokenises a corpus. A side's length counts its end marker, and a source's counts the prefix too.
@@ -64,7 +70,7 @@ function encoded.new(text, tokenizer, given)
   local report = ffi.new("jo_length_report") --[[@as any]]
   local handle =
     make(C.jo_encoded_new, text.handle, tokenizer.handle, ffi.new("jo_length_rules", rules), report)
-  report_cuts(report.cut, settings, text:size())
+  report_cuts(handle, text, report.cut, settings)
   return setmetatable({
     handle = handle,
     corpus = text,
@@ -143,37 +149,21 @@ function Encoded:plan(given)
   return setmetatable({ count = #stops, order = order, stops = stops }, Plan)
 end
 
-local function tally_lost(counts, tokenizer, text)
-  native.retrying(C.jo_tokenizer_lost, tokenizer.handle, text, #text, span)
-  for character in ffi.string(span.bytes, span.size):gmatch(".[\128-\191]*") do
-    counts[character] = (counts[character] or 0) + 1
-  end
-end
-
---- What the tokenizer lost to the unknown token.
----
----     local count, commonest = ids:unknown()  --> 12, { { character = "ș", count = 15 }, ... }
----@return integer count of pairs that lost characters
----@return { character: string, count: integer }[] commonest up to five, most frequent first
-function Encoded:unknown()
-  local affected, counts = 0, {}
+--- Tallies the characters that the tokenizer lost, and gives the rows that lost any.
+---@param lost jo.LostCharacters
+---@return integer[] rows from 0
+function Encoded:unknown(lost)
+  local rows = {}
   for row = 0, Encoded.size(self) - 1 do
     if C.jo_encoded_has_unknown(self.handle, row) then
       native.poll()
       local source, target = store.get(self.corpus.handle, row)
-      tally_lost(counts, self.tokenizer, source)
-      tally_lost(counts, self.tokenizer, target)
-      affected = affected + 1
+      lost:add(source)
+      lost:add(target)
+      rows[#rows + 1] = row
     end
   end
-  local lost = {}
-  for character, count in pairs(counts) do
-    lost[#lost + 1] = { character = character, count = count }
-  end
-  table.sort(lost, function(a, b)
-    return a.count > b.count or a.count == b.count and a.character < b.character
-  end)
-  return affected, { unpack(lost, 1, math.min(#lost, SHOWN_CHARACTERS)) }
+  return rows
 end
 
 return encoded

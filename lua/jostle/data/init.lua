@@ -5,6 +5,7 @@ local files = require("jostle.files")
 local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local shifts = require("jostle.data.shifts")
 local store = require("jostle.data.store")
 
 local data = {}
@@ -22,7 +23,7 @@ local function read_references(source_path, paired, paths)
   for _, path in ipairs { unpack(paths, 2) } do
     local lines = files.read_lines(path)
     local count = #lines
-    while count > size and not lines[count]:find("%S") do
+    while count > size and store.is_blank(lines[count]) do
       count = count - 1
     end
     local message = "%s has %d lines but %s has %d, so they cannot be paired"
@@ -31,7 +32,7 @@ local function read_references(source_path, paired, paths)
       log.warn("%s ends in unpaired blank lines; skipped %d", path, #lines - size)
     end
     for i = 1, size do
-      if lines[i]:find("%S") then table.insert(extras[i].references, lines[i]) end
+      if not store.is_blank(lines[i]) then table.insert(extras[i].references, lines[i]) end
     end
   end
   return extras
@@ -52,6 +53,7 @@ function data.parallel(source_path, target_path)
   options.argument("jo.data.parallel", "the target file", target_path, rule)
   local paths = is_list and target_path or { target_path } ---@type any
   local paired = corpus.new(store.read(source_path, paths[1]), {})
+  shifts.warn(paired, ("%s and %s"):format(source_path, paths[1]))
   if not paths[2] then return paired end
   return corpus.new(paired.handle, read_references(source_path, paired, paths))
 end

@@ -55,6 +55,13 @@ function store.fault(text)
   return "is not text: " .. ffi.string(C.jo_last_error())
 end
 
+--- Whether a text has nothing but white space and invisible characters, by Unicode's tables.
+---@param text string
+---@return boolean
+function store.is_blank(text)
+  return C.jo_bytes_blank(text, #text)
+end
+
 local function side_of(item, slot, name, where, position)
   local text = item[name]
   if text == nil then

@@ -2,16 +2,14 @@
 local corpus = require("jostle.data.corpus")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
-local jo = require("jostle")
 local log = require("jostle.log")
+local open = require("jostle.data.open")
 local open_folder = require("jostle.tasks.folder")
 local options = require("jostle.options")
 
 local parts = {}
 
 local HELD_OUT_SHARE, MOST_HELD_OUT = 0.05, 1000
-local READERS =
-  { tsv = "tsv", csv = "csv", jsonl = "jsonl", ndjson = "jsonl", json = "squad", m2 = "m2" }
 
 local PART = options.rule("a corpus, a file or a list of files", function(value)
   return corpus.is(value)
@@ -30,14 +28,7 @@ parts.RULES = {
 
 local function read_own(given, definition, columns)
   if given == nil or corpus.is(given) then return given end
-  local paths = type(given) == "table" and given or { given }
-  if #paths > 1 then
-    return jo.data.parallel(paths[1], paths[3] and { unpack(paths, 2) } or paths[2])
-  end
-  local reader = READERS[paths[1]:lower():gsub("%.gz$", ""):match("%.(%w+)$")]
-  if reader == "m2" or reader == "squad" then return jo.data[reader](paths[1]) end
-  if not reader and definition.read_text then return definition.read_text(paths[1]) end
-  return jo.data[reader or "tsv"](paths[1], columns)
+  return open(type(given) == "table" and given or { given }, columns, definition.read_text)
 end
 
 --- Holds out whole groups, so that no article, and no sentence with two translations, is on both
