@@ -83,6 +83,17 @@ function files.write(path, text)
   native.check(C.jo_file_write(checked("write", path), text, #text))
 end
 
+--- A text that every tool reads as one line. Whatever Python's `splitlines` ends a line at, U+2028
+--- among them, becomes a space, and so does a NUL.
+---
+---     files.one_line("two\r\nlines") --> two lines
+---@param text string
+---@return string
+function files.one_line(text)
+  text = text:gsub("\194\133", "\n"):gsub("\226\128[\168\169]", "\n")
+  return (text:gsub("[%z\n\v\f\r\28-\30]+", " "))
+end
+
 --- Writes a line for each text. A line break inside one becomes a space, so that they stay in step.
 ---
 ---     files.write_lines("outputs.txt", outputs)
@@ -91,7 +102,7 @@ end
 function files.write_lines(path, texts)
   local lines = {}
   for i, text in ipairs(texts) do
-    lines[i] = text:gsub("[\r\n]+", " ") .. "\n"
+    lines[i] = files.one_line(text) .. "\n"
   end
   files.write(path, table.concat(lines))
 end

@@ -75,7 +75,10 @@ describe("an encoded corpus", function()
     local corpus = of_lengths { { 3, 4 }, { 4, 5 }, { 9, 0 } }
     local caps = { prefix_length = 2, max_source = 6, max_target = 5 }
     local lines, ids = warnings(encoded.new, corpus, tokenizer, caps)
-    assert.same({ "warning: cut 2 of 3 sources to 6 tokens and 1 of 3 targets to 5 tokens" }, lines)
+    assert.same(
+      { "warning: cut 2 of 3 sources to 6 tokens and 1 of 3 targets to 5 tokens (lines 2, 3)" },
+      lines
+    )
     assert.same(
       { tokenizer:encode(sentence(3, 2)), tokenizer:encode(sentence(4, 4)) },
       { ids:pair(2) }
@@ -131,12 +134,10 @@ describe("an encoded corpus", function()
 
   it("reports the characters that were lost", function()
     local corpus = data.pairs { { "ab șș", "cd țș" }, { "ab", "cd" }, { "ef", "zyxw ț" } }
-    local count, commonest = encoded.new(corpus, tokenizer):unknown()
-    assert.equal(2, count)
-    assert.equal(5, #commonest)
-    assert.same({ character = "ș", count = 3 }, commonest[1])
-    assert.same({ character = "ț", count = 2 }, commonest[2])
-    assert.same({ 0, {} }, { encoded.new(of_lengths { { 2, 2 } }, tokenizer):unknown() })
+    local lost = require("jostle.data.lost")(tokenizer)
+    assert.same({}, encoded.new(of_lengths { { 2, 2 } }, tokenizer):unknown(lost))
+    assert.same({ 0, 2 }, encoded.new(corpus, tokenizer):unknown(lost))
+    assert.equal("ș (3), ț (2), w (1), x (1), y (1)", tostring(lost))
   end)
 
   it("refuses wrong arguments", function()

@@ -73,7 +73,12 @@ local function chosen_kinds(self, where, names)
   for _, name in ipairs(type(names) == "string" and { names } or names or {}) do
     local kind = kinds.BY_NAME[name]
     if not kind then
-      errors.raise("%s: unknown kind %s; %s", where, errors.show(name), options.suggest(name, kinds.NAMES))
+      errors.raise(
+        "%s: unknown kind %s; %s",
+        where,
+        errors.show(name),
+        options.suggest(name, kinds.NAMES)
+      )
     end
     local needs = kind.shared and "test data" or "a tokenizer or a model"
     errors.check(ran[name], '%s: "%s" was not looked for, since it needs %s', where, name, needs)

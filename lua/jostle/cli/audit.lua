@@ -41,7 +41,11 @@ local ARGUMENTS = {
   },
   { "--lines N", "line numbers to list for a finding (default: 5)", options.integer(nil, 1) },
   { "--json", "print one JSON object" },
-  { "--write FILE...", "two new files for the sources and targets that are not dropped", files.PATH },
+  {
+    "--write FILE...",
+    "two new files for the sources and targets that are not dropped",
+    files.PATH,
+  },
   {
     "--drop KIND...",
     "the kinds that --write leaves out (default: all but repeated sources and targets)",

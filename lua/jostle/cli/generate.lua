@@ -1,20 +1,30 @@
 --- `jostle generate`: standard input through a model, one line out for each line in.
 local arguments = require("jostle.cli.arguments")
+local errors = require("jostle.errors")
 local files = require("jostle.files")
+local generation = require("jostle.model.generation")
 local jo = require("jostle")
+local log = require("jostle.log")
 local options = require("jostle.options")
+local places = require("jostle.data.places")
 local terminal = require("jostle.terminal")
 
 -- Enough lines to sort into even batches, and few enough that memory does not grow with the input.
-local CHUNK_LINES = 2000
+local CHUNK_LINES, CHUNK_BYTES = 2000, 2 ^ 22
 
 local DESCRIPTION = "Decodes standard input to standard output, one line out for each line in."
-local DECODING = "beam prefix length_penalty min_length max_length no_repeat_ngram "
-  .. "sample temperature top_k top_p seed rerank rerank_weight"
+local DECODING = "beam prefix max_source batch_sentences length_penalty min_length max_length "
+  .. "no_repeat_ngram sample temperature top_k top_p seed rerank rerank_weight"
 local ARGUMENTS = {
   arguments.MODEL,
   { "--beam N", "hypotheses kept; 1 is greedy", options.integer(nil, 1) },
   { "--prefix TEXT", "put before each line, in place of the model's own prefix" },
+  { "--max-source N", "cut a longer line to N tokens, with a warning", options.integer(nil, 2) },
+  {
+    "--batch-sentences N",
+    "lines decoded together; changes speed and memory",
+    options.integer(nil, 1),
+  },
   {
     "--length-penalty X",
     "divide a hypothesis's score by its length to this power",
@@ -39,30 +49,56 @@ local ARGUMENTS = {
 }
 
 local function write_lines(outputs)
-  local watched = terminal.is_terminal(io.stdout)
-  for _, output in ipairs(outputs) do
-    local line = output:gsub("[\r\n]", " ")
-    assert(io.stdout:write(watched and terminal.clean(line) or line, "\n"))
+  local watched, lines = terminal.is_terminal(io.stdout), {}
+  for i, output in ipairs(outputs) do
+    local line = files.one_line(output)
+    lines[i] = (watched and terminal.clean(line) or line) .. "\n"
   end
+  local written, problem = io.stdout:write(table.concat(lines))
+  if written then
+    written, problem = io.stdout:flush()
+  end
+  errors.check(written, "cannot write to standard output: %s", problem)
+end
+
+--- The next lines, whether more may follow, and the error that ended them early, if one did.
+local function read_chunk(next_line, most_lines)
+  local chunk, bytes = {}, 0
+  while #chunk < most_lines and bytes < CHUNK_BYTES do
+    local ok, line = pcall(next_line)
+    if not ok and errors.is_interrupt(line) then error(line, 0) end
+    if not (ok and line) then return chunk, false, line end
+    chunk[#chunk + 1], bytes = line, bytes + #line
+  end
+  return chunk, true
+end
+
+local function warn_of(found, message)
+  if found.count > 0 then log.warn(message, found.count, found:named("line")) end
+end
+
+local function report(job)
+  job:warn_of_cut_sources("line")
+  warn_of(job.unknown, "sources with characters that the model does not know: %d (%s)")
+  warn_of(job.unfinished, "outputs that were cut at the greatest length: %d (%s); see --max-length")
+  job.cut, job.unknown, job.unfinished = places.new(), places.new(), places.new()
 end
 
 ---@param words string[]
 return function(words)
   local given = arguments.read("generate", DESCRIPTION, ARGUMENTS, words)
   local model = jo.load(given.model, arguments.pick(given, "device precision"))
-  local decoding = arguments.pick(given, DECODING)
-  -- With one seed for every chunk, each would repeat the draws of the first.
-  jo.seed(decoding.seed or 1)
-  decoding.seed = nil
-
-  local chunk_lines = terminal.is_terminal(io.stdin) and 1 or CHUNK_LINES
-  local chunk = {}
-  for line in files.lines("-") do
-    chunk[#chunk + 1] = line
-    if #chunk == chunk_lines then
-      write_lines(model:generate(chunk, decoding))
-      chunk = {}
-    end
-  end
-  write_lines(model:generate(chunk, decoding))
+  local job = generation.new(model, options.merge({ seed = 1 }, arguments.pick(given, DECODING)))
+  local is_typed, next_line = terminal.is_terminal(io.stdin), files.lines("-")
+  repeat
+    local chunk, goes_on, problem = read_chunk(next_line, is_typed and 1 or CHUNK_LINES)
+    write_lines(job:run(chunk))
+    if is_typed or not goes_on then report(job) end
+    errors.check(
+      not problem,
+      "%s%s",
+      problem,
+      job.done > 0 and "; the lines before it are decoded" or ""
+    )
+  until not goes_on
 end

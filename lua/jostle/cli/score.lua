@@ -9,6 +9,7 @@ local json = require("jostle.json")
 local log = require("jostle.log")
 local metrics = require("jostle.metrics")
 local options = require("jostle.options")
+local shifts = require("jostle.data.shifts")
 local store = require("jostle.data.store")
 
 local DESCRIPTION = "Scores standard input, one hypothesis a line."
@@ -141,6 +142,14 @@ local function by_sentence(columns)
   return references
 end
 
+local function warn_if_out_of_step(hypotheses, references, path)
+  local items = {}
+  for line, hypothesis in ipairs(hypotheses) do
+    items[line] = { hypothesis, references[line] }
+  end
+  shifts.warn(data.pairs(items), "standard input and " .. path)
+end
+
 -- References come first, so that a missing file is reported without waiting for standard input.
 local function read_inputs(given)
   local read, inputs = reader()
@@ -156,6 +165,7 @@ local function read_inputs(given)
   texts.baseline = given.baseline and read(given.baseline)
   texts.hypotheses = read("-")
   align(inputs, inputs[1])
+  warn_if_out_of_step(texts.hypotheses, inputs[1].lines, given.ref[1])
   texts.references = gold or by_sentence(columns)
   return texts
 end

@@ -14,7 +14,8 @@ Places.__index = Places
 ---@param count integer how many there are in all
 ---@return string
 function places.list(first, count)
-  return table.concat(first, ", ") .. (count > #first and (" and %d more"):format(count - #first) or "")
+  return table.concat(first, ", ")
+    .. (count > #first and (" and %d more"):format(count - #first) or "")
 end
 
 ---@return jo.Places

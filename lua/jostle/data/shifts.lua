@@ -38,8 +38,8 @@ end
 ---@param shift jo.Shift
 ---@return string
 function shifts.describe(shift)
-  local message = "from about line %d to %d, a source's length fits the target %d %s %s "
-    .. "(correlation %.2f) and not its own (%.2f)"
+  local message = "from about line %d to %d, the first side's lengths fit the second's %d %s %s "
+    .. "(correlation %.2f) and not as they are paired (%.2f)"
   local distance = math.abs(shift.offset)
   return message:format(
     shift.first,

@@ -2,6 +2,7 @@
 local batch = require("jostle.data.batch")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
+local generation = require("jostle.model.generation")
 local measures = require("jostle.experiment.measures")
 local noise = require("jostle.experiment.noise")
 local options = require("jostle.options")
@@ -9,7 +10,6 @@ local random = require("jostle.random")
 local recipe = require("jostle.train.recipe")
 local search = require("jostle.model.search")
 local store = require("jostle.experiment.store")
-local text = require("jostle.model.text")
 local training = require("jostle.train.settings")
 
 local WHERE = "jo.experiment"
@@ -69,7 +69,7 @@ local EXPERIMENT = {
 }
 
 local TRAIN = options.merge(training.RULES, { data = batch.CORPUS })
-local DECODE = options.merge(text.GENERATE)
+local DECODE = options.merge(generation.OPTIONS)
 TRAIN.model, TRAIN.dir, TRAIN.seed, DECODE.n = nil, nil, nil, nil
 
 local function check_train(where, given)
