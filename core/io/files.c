@@ -52,7 +52,7 @@ static jo_status sync_parent(const char *path) {
   return sync_path(parent) == 0 ? JO_OK : JO_FILE_FAIL("sync the folder of", path);
 }
 
-jo_status jo_output_open(jo_output *output, const char *path) {
+jo_status jo_writer_open(jo_writer *output, const char *path) {
   struct stat old;
   bool exists = stat(path, &old) == 0;
   output->path = path;
@@ -66,12 +66,12 @@ jo_status jo_output_open(jo_output *output, const char *path) {
   return JO_OK;
 }
 
-jo_status jo_output_write(jo_output *output, const void *bytes, size_t size) {
+jo_status jo_writer_write(jo_writer *output, const void *bytes, size_t size) {
   if (fwrite(bytes, 1, size, output->stream) != size) return JO_FILE_FAIL("write", output->path);
   return JO_OK;
 }
 
-jo_status jo_output_finish(jo_output *output) {
+jo_status jo_writer_finish(jo_writer *output) {
   FILE *stream = output->stream;
   if (fflush(stream) != 0 || (output->staged && fsync(fileno(stream)) != 0))
     return JO_FILE_FAIL("write", output->path);
@@ -84,16 +84,16 @@ jo_status jo_output_finish(jo_output *output) {
   return sync_parent(output->staging.target);
 }
 
-void jo_output_abandon(jo_output *output) {
+void jo_writer_abandon(jo_writer *output) {
   if (output->stream) (void)fclose(output->stream);
   if (output->staged) unlink(output->staging.temporary);
 }
 
 jo_status jo_file_write(const char *path, const char *bytes, size_t size) {
-  JO_OUTPUT jo_output output = {0};
-  JO_TRY(jo_output_open(&output, path));
-  JO_TRY(jo_output_write(&output, bytes, size));
-  return jo_output_finish(&output);
+  JO_WRITER jo_writer output = {0};
+  JO_TRY(jo_writer_open(&output, path));
+  JO_TRY(jo_writer_write(&output, bytes, size));
+  return jo_writer_finish(&output);
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk) {

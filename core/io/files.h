@@ -36,19 +36,19 @@ void jo_lock_release(jo_lock *lock);
 void jo_set_file_error(const char *action, const char *path);
 
 /* A file being written. Unless it is finished, it vanishes when its variable leaves scope:
- *   JO_OUTPUT jo_output output = {0};  JO_TRY(jo_output_open(&output, path));  */
+ *   JO_WRITER jo_writer output = {0};  JO_TRY(jo_writer_open(&output, path));  */
 typedef struct {
   FILE *stream;
   const char *path;
   bool staged;
   jo_staging staging;
-} jo_output;
+} jo_writer;
 
-#define JO_OUTPUT __attribute__((cleanup(jo_output_abandon)))
-jo_status jo_output_open(jo_output *output, const char *path);
-jo_status jo_output_write(jo_output *output, const void *bytes, size_t size);
-jo_status jo_output_finish(jo_output *output);
-void jo_output_abandon(jo_output *output);
+#define JO_WRITER __attribute__((cleanup(jo_writer_abandon)))
+jo_status jo_writer_open(jo_writer *output, const char *path);
+jo_status jo_writer_write(jo_writer *output, const void *bytes, size_t size);
+jo_status jo_writer_finish(jo_writer *output);
+void jo_writer_abandon(jo_writer *output);
 #endif
 
 #endif

@@ -126,11 +126,11 @@ jo_status jo_safetensors_save(const char *path, const char *header, size_t heade
              path, JO_MAX_HEADER_BYTES >> 20);
   JO_FREED uint32_t *values = NULL;
   JO_TRY(JO_ALLOCATE(values, CHUNK_VALUES));
-  JO_OUTPUT jo_output output = {0};
-  JO_TRY(jo_output_open(&output, path));
+  JO_WRITER jo_writer output = {0};
+  JO_TRY(jo_writer_open(&output, path));
   uint64_t length = header_bytes;
-  JO_TRY(jo_output_write(&output, &length, LENGTH_BYTES));
-  JO_TRY(jo_output_write(&output, header, header_bytes));
+  JO_TRY(jo_writer_write(&output, &length, LENGTH_BYTES));
+  JO_TRY(jo_writer_write(&output, header, header_bytes));
 
   for (int i = 0; i < count; i++) {
     int64_t total = jo_tensor_count(tensors[i]);
@@ -138,8 +138,8 @@ jo_status jo_safetensors_save(const char *path, const char *header, size_t heade
       JO_TRY(jo_interrupt_poll());
       int64_t chunk = chunk_of(total - done);
       JO_TRY(jo_tensor_read(tensors[i], done, chunk, values));
-      JO_TRY(jo_output_write(&output, values, (size_t)chunk * sizeof *values));
+      JO_TRY(jo_writer_write(&output, values, (size_t)chunk * sizeof *values));
     }
   }
-  return jo_output_finish(&output);
+  return jo_writer_finish(&output);
 }

@@ -169,13 +169,13 @@ void jo_corpus_get(const jo_corpus *corpus, int32_t row, jo_text_pair *pair) {
   pair->index = found->index;
 }
 
-static jo_status write_line(jo_output *output, jo_span text, int32_t *joined) {
+static jo_status write_line(jo_writer *output, jo_span text, int32_t *joined) {
   *joined += memchr(text.bytes, '\n', (size_t)text.size) != NULL;
   for (int64_t at = 0; at <= text.size;) {
     const char *newline = memchr(text.bytes + at, '\n', (size_t)(text.size - at));
     int64_t end = newline ? newline - text.bytes : text.size;
-    JO_TRY(jo_output_write(output, text.bytes + at, (size_t)(end - at)));
-    JO_TRY(jo_output_write(output, newline ? " " : "\n", 1));
+    JO_TRY(jo_writer_write(output, text.bytes + at, (size_t)(end - at)));
+    JO_TRY(jo_writer_write(output, newline ? " " : "\n", 1));
     at = end + 1;
   }
   return JO_OK;
@@ -183,10 +183,10 @@ static jo_status write_line(jo_output *output, jo_span text, int32_t *joined) {
 
 jo_status jo_corpus_write(const jo_corpus *corpus, const char *source_path, const char *target_path,
                           int32_t *joined) {
-  JO_OUTPUT jo_output sources = {0};
-  JO_OUTPUT jo_output targets = {0};
-  JO_TRY(jo_output_open(&sources, source_path));
-  JO_TRY(jo_output_open(&targets, target_path));
+  JO_WRITER jo_writer sources = {0};
+  JO_WRITER jo_writer targets = {0};
+  JO_TRY(jo_writer_open(&sources, source_path));
+  JO_TRY(jo_writer_open(&targets, target_path));
   *joined = 0;
   for (int32_t row = 0; row < corpus->size; row++) {
     JO_TRY(jo_interrupt_poll());
@@ -197,8 +197,8 @@ jo_status jo_corpus_write(const jo_corpus *corpus, const char *source_path, cons
   }
   /* A full disk must not leave new sources beside old targets. */
   if (fflush(targets.stream) != 0) return JO_FILE_FAIL("write", target_path);
-  JO_TRY(jo_output_finish(&sources));
-  return jo_output_finish(&targets);
+  JO_TRY(jo_writer_finish(&sources));
+  return jo_writer_finish(&targets);
 }
 
 uint64_t jo_corpus_hash(const jo_corpus *corpus) {
