@@ -1,4 +1,4 @@
-# The library, the host program, and the link through which the host finds the Lua source.
+# The library, the host program, and the links through which the host finds the Lua source.
 OPTIMISE ?= -O3 -g
 WARNINGS := -Wall -Wextra -Wshadow -Wvla -Wformat=2 $(WERROR)
 # Not SentencePiece, whose pkg-config file in Debian 13 requires a package that it does not need.
@@ -19,11 +19,12 @@ PUBLIC_HEADERS := kernels/cpu/cpu.h $(filter-out core/host/% %_internal.h,$(wild
 OBJECTS := $(call object_of,$(LIBRARY_SOURCES))
 LIBRARY := $(BUILD)/lib/libjostle.so
 LUA_LINK := $(BUILD)/share/lua/5.1/jostle
+SCRIPTS_LINK := $(BUILD)/share/jostle/scripts
 
 include kernels/cpu/cpu.mk
 
 .PHONY: all
-all: $(LIBRARY) $(if $(HOST_SOURCES),$(JOSTLE)) $(LUA_LINK)
+all: $(LIBRARY) $(if $(HOST_SOURCES),$(JOSTLE)) $(LUA_LINK) $(SCRIPTS_LINK)
 
 $(BUILD)/obj/%.c.o: %.c
 	@mkdir -p $(@D)
@@ -51,15 +52,21 @@ $(LIBRARY): $(OBJECTS)
 	@$(CXX) -shared $(OPTIMISE) -fopenmp -Wl,-soname,libjostle.so -Wl,--as-needed \
 	  -Wl,-Bsymbolic-functions $(LDFLAGS) $^ $(LIBRARIES) -o $@
 
-# Readline is GPL 3, so it is linked here and not into the library.
+# Readline is GPL 3, so it is linked here and not into the library. The second run path is
+# where LuaRocks puts the library.
 $(JOSTLE): $(call object_of,$(HOST_SOURCES)) | $(LIBRARY)
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
-	@$(CC) $(OPTIMISE) -rdynamic $(LDFLAGS) $^ -L$(BUILD)/lib -ljostle -Wl,-rpath,'$$ORIGIN/../lib' \
+	@$(CC) $(OPTIMISE) -rdynamic $(LDFLAGS) $^ -L$(BUILD)/lib -ljostle \
+	  -Wl,-rpath,'$$ORIGIN/../lib:$$ORIGIN/../lib/lua/5.1' \
 	  $(shell pkg-config --libs luajit) -lreadline -o $@
 
 $(LUA_LINK):
 	@mkdir -p $(@D)
 	@ln -sfnr lua/jostle $@
+
+$(SCRIPTS_LINK):
+	@mkdir -p $(@D)
+	@ln -sfnr scripts $@
 
 -include $(OBJECTS:.o=.d) $(patsubst %.o,%.d,$(call object_of,$(HOST_SOURCES)))

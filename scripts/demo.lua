@@ -1,14 +1,16 @@
 --- The main job: trains with BLISS and CLAPS on the Ding dictionary's sentences, prints BLEU before
 --- and after and what the imposters and distant targets decode to, and draws the sentence vectors.
 local jo = require("jostle")
+local arguments = require("jostle.cli.arguments")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
+local installation = require("jostle.installation")
 local log = require("jostle.log")
 
-local here = arg[0]:match("^(.*)/") or "."
-local read_dictionary = dofile(here .. "/ding.lua")
+local read_dictionary = dofile(installation.script("ding.lua"))
 
-local HELD_OUT, TEST_PAIRS, PLOTTED_PAIRS, TIMED_UPDATES, SHORT_BYTES = 700, 300, 200, 5, 40
+local MODEL = "google-t5/t5-small"
+local HELD_OUT, PLOTTED_PAIRS, TIMED_UPDATES, SHORT_BYTES = 700, 200, 5, 40
 
 -- Literal translations: the dictionary's idioms would hide what a perturbation changes.
 local SHOWN = jo.data.pairs {
@@ -18,18 +20,17 @@ local SHOWN = jo.data.pairs {
   { "She bought a new car yesterday.", "Sie hat gestern ein neues Auto gekauft." },
 }
 
-local parser =
-  require("argparse")("demo.lua", "Trains with BLISS and CLAPS, and shows what they do.")
-parser:option("--model", "a pretrained T5, or tiny to start from scratch", "google-t5/t5-small")
-parser:option("--minutes", "of training", "5", tonumber)
-parser:option(
-  "--steps",
-  "updates, instead of --minutes, for a run that repeats exactly",
-  nil,
-  tonumber
-)
-parser:option("--dir", "for the model and the plot", "runs/demo")
-local given = parser:parse()
+local given = arguments.read(arg[0], "Trains with BLISS and CLAPS, and shows what they do.", {
+  { "--model MODEL", "a pretrained T5, or tiny to start from scratch", jo.options.string(MODEL) },
+  { "--minutes X", "of training", jo.options.positive(5) },
+  {
+    "--steps N",
+    "updates, instead of --minutes, for a run that repeats exactly",
+    jo.options.integer(nil, 1),
+  },
+  { "--limit N", "the most pairs to test on", jo.options.integer(300, 10, HELD_OUT) },
+  { "--dir DIR", "for the model and the plot", jo.options.string("runs/demo") },
+}, arg)
 
 local function from_scratch(train, test)
   -- Minutes are too few for the whole corpus, and enough to learn something of its short sentences.
@@ -42,7 +43,7 @@ local function from_scratch(train, test)
     name = "tiny",
     model = jo.models.transformer { preset = "tiny", tokenizer = tokenizer },
     train = train,
-    test = test:filter(is_short):take(TEST_PAIRS),
+    test = test:filter(is_short):take(given.limit),
     batch_tokens = 512,
     peak = 1e-3,
     smoothing = 0.1,
@@ -54,7 +55,7 @@ end
 local function pretrained(name, train, test)
   local loaded, model = pcall(jo.load, name)
   if not loaded then
-    if errors.is_interrupt(model) or name ~= parser:parse({}).model then error(model, 0) end
+    if errors.is_interrupt(model) or name ~= MODEL then error(model, 0) end
     log.warn("%s", tostring(model))
     log.warn("without %s, the demo trains the tiny preset from scratch instead", name)
     return nil
@@ -64,7 +65,7 @@ local function pretrained(name, train, test)
     name = name,
     model = model,
     train = train,
-    test = test:take(TEST_PAIRS),
+    test = test:take(given.limit),
     batch_tokens = 384,
     peak = 7e-4,
     smoothing = 0,

@@ -39,6 +39,7 @@ static int run(lua_State *lua) {
   lua_getglobal(lua, "package");
   search_first(lua, "path", call->prefix, "share/lua/5.1/?/init.lua");
   search_first(lua, "path", call->prefix, "share/lua/5.1/?.lua");
+  search_first(lua, "cpath", call->prefix, "lib/lua/5.1/?.so");
   search_first(lua, "cpath", call->prefix, "lib/?.so");
   lua_getfield(lua, -1, "preload");
   lua_pushcfunction(lua, host_open_readline);

@@ -1,13 +1,10 @@
 --- The bridge to libjostle: its declarations, its statuses, and the collection of its objects.
 local errors = require("jostle.errors")
 local ffi = require("ffi")
-
-local checkout = debug.getinfo(1, "S").source:match("^@(.*)lua/jostle/native%.lua$") or ""
-local path = package.searchpath("libjostle", package.cpath .. ";" .. checkout .. "build/lib/?.so")
-errors.check(path, "libjostle.so is not on package.cpath: run make")
+local installation = require("jostle.installation")
 
 ---@type any
-local C = ffi.load(path --[[@as string]])
+local C = ffi.load(installation.library("libjostle"))
 ffi.cdef("extern const char jo_declarations[];")
 ffi.cdef(ffi.string(C.jo_declarations))
 

@@ -10,6 +10,7 @@ local arguments = {}
 ---@field [2] string its help
 ---@field [3] jo.Rule? what the value must be; any text if there is no rule
 ---@field repeats? boolean the option may be given again, and its value is a list
+---@field choices? string[] what the shell completes, if the rule does not list them
 
 ---@type jo.Argument
 arguments.MODEL = { "MODEL", "a model's folder, a training run's, or a name on the hub" }
@@ -65,6 +66,26 @@ function arguments.read(command, description, list, words)
   end
   failure.traceback = failure.traceback or result.traceback
   return result
+end
+
+--- The first of `words`, which must be one of `names`. `--help` prints `help` and exits.
+---@param command string
+---@param help string
+---@param names string[]
+---@param words string[]
+---@return string
+function arguments.action(command, help, names, words)
+  local word = words[1]
+  if word == "--help" or word == "-h" then
+    print(help)
+    os.exit(0)
+  elseif not word then
+    local listed = table.concat(names, ", "):gsub(", ([^,]*)$", " or %1")
+    failure.usage("%s needs %s; see jostle %s --help", command, listed, command)
+  elseif not options.one_of(nil, names).accepts(word) then
+    failure.usage('%s has no action "%s"; %s', command, word, options.suggest(word, names))
+  end
+  return word
 end
 
 --- Refuses two options that were both given.

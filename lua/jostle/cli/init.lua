@@ -8,6 +8,9 @@ local COMMANDS = {
   { name = "score", summary = "score standard input against references" },
   { name = "inspect", summary = "show predictions, imposters and distant targets" },
   { name = "export", summary = "write a T5 model as a folder that transformers loads" },
+  { name = "demo", summary = "train with BLISS and CLAPS for five minutes, and show what they do" },
+  { name = "task", summary = "train and score one of the papers' four tasks" },
+  { name = "study", summary = "make one of the papers' tables or figures" },
   { name = "kernel", summary = "register Jostle with Jupyter, or serve a notebook" },
   { name = "doctor", summary = "show the version, devices and libraries" },
 }

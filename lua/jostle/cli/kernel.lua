@@ -1,6 +1,5 @@
 --- `jostle kernel`: registers Jostle with Jupyter, which then starts it to serve a notebook.
 local arguments = require("jostle.cli.arguments")
-local failure = require("jostle.cli.failure")
 local files = require("jostle.files")
 local options = require("jostle.options")
 
@@ -37,12 +36,6 @@ end
 
 ---@param words string[]
 return function(words)
-  local action = words[1]
-  if action == "--help" or action == "-h" then return print(HELP) end
-  if not action then failure.usage("kernel needs install or serve; see jostle kernel --help") end
-  if not ACTIONS[action] then
-    local suggestion = options.suggest(action, options.sorted_keys(ACTIONS))
-    failure.usage('kernel has no action "%s"; %s', action, suggestion)
-  end
+  local action = arguments.action("kernel", HELP, options.sorted_keys(ACTIONS), words)
   ACTIONS[action] { unpack(words, 2) }
 end

@@ -28,7 +28,12 @@ local ARGUMENTS = {
   { "--dir DIR", "where checkpoints and the model go", required },
   { "--valid-source FILE", "sources to validate on" },
   { "--valid-target FILE", "their targets" },
-  { "--recipe NAME", recipe_rule.expects .. " that returns a recipe", recipe_rule },
+  {
+    "--recipe NAME",
+    recipe_rule.expects .. " that returns a recipe",
+    recipe_rule,
+    choices = options.sorted_keys(METHODS),
+  },
   { "--model MODEL", "fine-tune this model instead of making one" },
   { "--preset NAME", "the shape of a new model (default: tiny)" },
   {

@@ -1,13 +1,12 @@
 --- Requests and messages over the sockets of the notebook plug-in, which signs and checks them.
 local errors = require("jostle.errors")
 local ffi = require("ffi")
+local installation = require("jostle.installation")
 local json = require("jostle.json")
 local native = require("jostle.native")
 
-local path = package.searchpath("libjostle_notebook", package.cpath)
-errors.check(path, "libjostle_notebook.so is not on package.cpath: run make")
 ---@type any
-local C = ffi.load(path --[[@as string]])
+local C = ffi.load(installation.library("libjostle_notebook"))
 
 local server = {}
 

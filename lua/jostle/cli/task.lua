@@ -1,0 +1,2 @@
+--- `jostle task`: one of the scripts in scripts/tasks.
+return require("jostle.cli.scripts").chooser("task", "tasks")
