@@ -13,13 +13,14 @@ include make/notebooks.mk
 include make/test.mk
 include make/bench.mk
 include make/bundle.mk
+include make/install.mk
 include make/lint.mk
 
 .PHONY: demo reference clean help
 
 demo: ready ## install what is missing, build, and train and inspect a model; MODEL=tiny starts from scratch
 	@$(call install_packages,$(DEMO_PACKAGES))
-	@$(JOSTLE) scripts/demo.lua $(if $(MODEL),--model $(MODEL))
+	@$(JOSTLE) demo $(if $(MODEL),--model $(MODEL)) $(DEMO)
 
 reference: all ## write docs/reference.md again from the annotations
 	@$(JOSTLE) scripts/reference.lua > $(BUILD)/reference.md && mv $(BUILD)/reference.md docs/reference.md

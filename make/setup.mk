@@ -5,6 +5,7 @@ BUILD_PACKAGES := gcc g++ pkg-config luajit libluajit-5.1-dev libreadline-dev li
   libstemmer-dev libzmq3-dev lua-argparse lua-filesystem fonts-dejavu-core
 DEMO_PACKAGES := trans-de-en
 TEST_PACKAGES := lua-busted
+DEB_PACKAGES := dpkg-dev
 LINT_PACKAGES := clang-format clang-tidy libomp-dev lua-check
 
 # Tools from conda-forge (=) and pip (==), kept outside the checkout. PyTorch is large, so linting
