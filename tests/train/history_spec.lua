@@ -37,8 +37,9 @@ describe("a stored history", function()
       assert.same({ unpack(run.history, 1, saved) }, rows)
     end
     assert.same({ run.history, 5 }, { history.of_run(dir), #files.read_lines(backup) })
-    -- Three files take turns; the eighth save finds its own in the backup; the last adds a validation.
-    assert.equal(1 + 2 + 3 + 4 * 3 + 8 + 3 * 3 + 2, lines)
+    -- Three files take turns. The first ones are copied, and so is the one in the backup. The last
+    -- save adds a validation.
+    assert.equal(1 + 2 + 2 + 4 * 3 + 2 + 3 * 3 + 2, lines)
     assert.is_false(files.exists(dir .. "/.history.spare"))
   end)
 end)

@@ -53,16 +53,15 @@ describe("a run's process", function()
   end)
 
   it("leaves a validation at SIGTERM, and does it on resuming", function()
-    local result = run(
-      [[
+    local result = run([[
       local function metric(outputs, _, model)
         send("TERM")
         model:generate(outputs[1] .. " rot")
         print("went on")
       end
       local recipe, valid = at(0), toy.corpus(2, 2)
-      toy.train { dir = "run", recipe = recipe, valid = valid, valid_every = 3, valid_metric = metric }]]
-    )
+      toy.train { dir = "run", recipe = recipe, valid = valid, valid_every = 3,
+        valid_metric = metric }]])
     assert.same({ 143, "" }, { result.status, result.out })
     local function metric()
       return jo.rand(1):item() -- The run's own stream, as for a sampled decode.

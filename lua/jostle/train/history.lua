@@ -10,6 +10,7 @@ local history = { FILE = "history.jsonl" }
 
 local NOT_FINITE = { nan = 0 / 0, inf = math.huge, ["-inf"] = -math.huge }
 local ROWS_AT_ONCE = 1000
+local COPIED = { [history.FILE] = true, ["state.json"] = true }
 
 --- A row as a line of JSON.
 ---@param row table<string, number>
@@ -75,7 +76,30 @@ local function take_spare(self, path)
   local usable = mark and found and found.nlink == 1 and found.size == mark.sum.bytes
   local taken = usable and os.rename(self.spare_path, path)
   self:close()
-  return taken and mark or { rows = 0 }
+  return taken and mark
+end
+
+local function append_lines(path, count, next_line)
+  for done = 0, count - 1, ROWS_AT_ONCE do
+    local lines = {}
+    for i = 1, math.min(ROWS_AT_ONCE, count - done) do
+      lines[i] = next_line(done + i)
+    end
+    files.append(path, table.concat(lines))
+  end
+end
+
+--- Without a spare: copying is far quicker than encoding. The last row may have changed since.
+local function copy_last(run, path)
+  local whole = run.checkpoint and pcall(checksums.verify, run.checkpoint, COPIED)
+  if not whole then return { rows = 0 } end
+  local rows = json.read(run.checkpoint .. "/state.json").step - 1
+  local source = assert(io.open(run.checkpoint .. "/" .. history.FILE, "rb"))
+  append_lines(path, rows, function()
+    return source:read("*L")
+  end)
+  source:close()
+  return { rows = rows }
 end
 
 --- Writes the history into a checkpoint that is being built.
@@ -83,14 +107,10 @@ end
 ---@return jo.Checksum
 function Writer:write(staged)
   local run, path = self.run, staged .. "/" .. history.FILE
-  local mark = take_spare(self, path)
-  for first = mark.rows + 1, run.step, ROWS_AT_ONCE do
-    local lines = {}
-    for step = first, math.min(first + ROWS_AT_ONCE - 1, run.step) do
-      lines[#lines + 1] = history.line(run.history[step])
-    end
-    files.append(path, table.concat(lines))
-  end
+  local mark = take_spare(self, path) or copy_last(run, path)
+  append_lines(path, run.step - mark.rows, function(n)
+    return history.line(run.history[mark.rows + n])
+  end)
   local sum = checksums.of(path, mark.sum)
   -- A validation that is due will yet change the last row.
   self.staged = not run.position.validation_due and { rows = run.step, sum = sum } or nil
