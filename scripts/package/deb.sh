@@ -50,6 +50,7 @@ Description: laboratory for robust sequence-to-sequence training
  perturbations, auxiliary losses (BLISS) and contrastive examples (CLAPS) trains
  a model, which can then be inspected, scored and plotted. It needs no Python.
 END
+echo "activate-noawait ldconfig" >"$package/DEBIAN/triggers"
 (cd "$package" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
 
 dpkg-deb --root-owner-group --build "$package" "$BUILD"
