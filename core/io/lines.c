@@ -12,6 +12,9 @@
 
 enum { CHUNK_BYTES = 1 << 16, FOOTPRINT = 4 * CHUNK_BYTES };
 
+/* Text packs to a third or a tenth, and a run of one character to a thousandth. */
+enum { MOST_EXPANSION = 500, HARMLESS_BYTES = 64 << 20, HARMLESS_LINES = 1 << 21 };
+
 struct jo_lines {
   gzFile file;
   bool typed, ended;
@@ -54,6 +57,16 @@ static jo_status refuse(const jo_lines *lines, const char *cause, const char *ad
                  advice);
 }
 
+/* A pipe cannot tell how much it has given, and is let through. */
+static jo_status check_expansion(const jo_lines *lines) {
+  int64_t unpacked = gztell(lines->file);
+  if (unpacked <= HARMLESS_BYTES && lines->number <= HARMLESS_LINES) return JO_OK;
+  int64_t packed = gzoffset(lines->file);
+  if (packed < 0 || unpacked <= MOST_EXPANSION * packed) return JO_OK;
+  return refuse(lines, "the gzip stream unpacks to over 500 times its size, as no text does",
+                "if it is meant to, unpack it first");
+}
+
 /* Moves the unfinished line to the front of the buffer and reads more behind it. */
 static jo_status refill(jo_lines *lines) {
   JO_TRY(jo_interrupt_poll());
@@ -69,7 +82,7 @@ static jo_status refill(jo_lines *lines) {
                              : gzread(lines->file, text + buffer->size, CHUNK_BYTES);
   if (got > 0) {
     buffer->size += (size_t)got;
-    return JO_OK;
+    return check_expansion(lines);
   }
   JO_TRY(jo_interrupt_poll());
   int fault = Z_OK;

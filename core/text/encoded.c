@@ -39,9 +39,10 @@ static jo_status encode_row(jo_encoded *encoded, const jo_corpus *corpus,
   for (int side = 0; side < 2; side++) {
     jo_span text = pair.side[side];
     jo_token_span tokens;
-    JO_TRY(jo_tokenizer_encode(tokenizer, text.bytes, (size_t)text.size, &tokens));
-    for (int32_t i = 0; i < tokens.count; i++) made->has_unknown |= tokens.ids[i] == unknown;
     int32_t room = encoded->rules.cap[side] - encoded->rules.added[side];
+    int32_t enough = room < encoded->rules.longest ? room : encoded->rules.longest;
+    JO_TRY(jo_tokenizer_encode(tokenizer, text.bytes, (size_t)text.size, enough, &tokens));
+    for (int32_t i = 0; i < tokens.count; i++) made->has_unknown |= tokens.ids[i] == unknown;
     made->cut[side] = tokens.count > room;
     made->count[side] = made->cut[side] ? room : tokens.count;
     JO_TRY(jo_bytes_append(ids, tokens.ids, (size_t)made->count[side] * sizeof *tokens.ids));

@@ -10,6 +10,7 @@ typedef struct jo_encoded jo_encoded;
 typedef struct {
   int32_t added[2]; /* tokens that a side's length counts but that are not stored */
   int32_t cap[2];   /* on that length; more than `added` */
+  int32_t longest;  /* of a side with more tokens, only that is sure, and not how many */
 } jo_length_rules;
 
 typedef struct {

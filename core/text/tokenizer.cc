@@ -1,6 +1,7 @@
 #include "core/text/shim_internal.h"
 #include "core/text/whole_pieces_internal.h"
 
+#include <algorithm>
 #include <memory>
 #include <sentencepiece_processor.h>
 #include <stdexcept>
@@ -25,6 +26,21 @@ jo_span span_of(const std::string &text) {
 
 void expect(const sentencepiece::util::Status &status) {
   if (!status.ok()) throw std::runtime_error(status.message());
+}
+
+/* SentencePiece needs a hundred bytes for each byte of a text. The last tokens of a text's start
+ * may differ from those of the whole. */
+constexpr size_t FIRST_TAKEN_BYTES = 256 << 10, UNSETTLED_TOKENS = 1024;
+
+void encode(const jo_tokenizer &tokenizer, std::string_view rest) {
+  std::vector<int> ids;
+  result_ids.clear();
+  while (!rest.empty()) {
+    auto [before, whole_id] = tokenizer.whole.take(rest);
+    expect(tokenizer.processor.Encode({before.data(), before.size()}, &ids));
+    result_ids.insert(result_ids.end(), ids.begin(), ids.end());
+    if (whole_id >= 0) result_ids.push_back(whole_id);
+  }
 }
 
 /* An estimate: the file, its parsed copy and the tables built from it. */
@@ -73,15 +89,14 @@ void jo_tokenizer_piece(const jo_tokenizer *tokenizer, int32_t id, jo_span *piec
 }
 
 jo_status jo_tokenizer_encode(const jo_tokenizer *tokenizer, const char *text, size_t size,
-                              jo_token_span *tokens) {
+                              int32_t enough, jo_token_span *tokens) {
   return jo_catching([&] {
-    std::vector<int> ids;
-    result_ids.clear();
-    for (std::string_view rest(text, size); !rest.empty();) {
-      auto [before, whole_id] = tokenizer->whole.take(rest);
-      expect(tokenizer->processor.Encode({before.data(), before.size()}, &ids));
-      result_ids.insert(result_ids.end(), ids.begin(), ids.end());
-      if (whole_id >= 0) result_ids.push_back(whole_id);
+    for (size_t taken = FIRST_TAKEN_BYTES;; taken *= 4) {
+      encode(*tokenizer, {text, std::min(size, taken)});
+      if (taken >= size) break;
+      if (result_ids.size() < static_cast<size_t>(enough) + UNSETTLED_TOKENS) continue;
+      result_ids.resize(static_cast<size_t>(enough) + 1);
+      break;
     }
     *tokens = {result_ids.data(), static_cast<int32_t>(result_ids.size())};
     return JO_OK;

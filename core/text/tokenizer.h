@@ -48,9 +48,11 @@ const jo_vocabulary *jo_tokenizer_vocabulary(const jo_tokenizer *tokenizer);
 bool jo_tokenizer_is_special(const jo_tokenizer *tokenizer, int32_t id);
 void jo_tokenizer_piece(const jo_tokenizer *tokenizer, int32_t id, jo_span *piece);
 
-/* These three are safe in parallel. A result lasts until its thread's next call of one of them. */
+/* These three are safe in parallel. A result lasts until its thread's next call of one of them.
+ * Of a very long text, encoding may stop well past `enough` tokens, and give only so many and one.
+ */
 jo_status jo_tokenizer_encode(const jo_tokenizer *tokenizer, const char *text, size_t size,
-                              jo_token_span *tokens);
+                              int32_t enough, jo_token_span *tokens);
 /* Skips special ids. */
 jo_status jo_tokenizer_decode(const jo_tokenizer *tokenizer, const int32_t *ids, int32_t count,
                               jo_span *text);

@@ -141,9 +141,17 @@ end
 ---@param text string
 ---@return integer[]
 function Tokenizer:encode(text)
+  return Tokenizer.encode_start(self, text, 2 ^ 31 - 1)
+end
+
+--- Internal: a text's ids or, to save time on a very long one, only the first `enough` and one more.
+---@param text string
+---@param enough integer
+---@return integer[]
+function Tokenizer:encode_start(text, enough)
   local handle, fault = handle_of(self), store.fault(text)
   errors.check(not fault, "tokenizer:encode: its argument %s", fault)
-  native.retrying(C.jo_tokenizer_encode, handle, text, #text, tokens)
+  native.retrying(C.jo_tokenizer_encode, handle, text, #text, enough, tokens)
   return store.id_list(tokens)
 end
 

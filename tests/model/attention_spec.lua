@@ -156,7 +156,7 @@ describe("model:attention", function()
 
   it("names the cause of each mistake", function()
     mistake("the source must be a string", model.attention, model, { SOURCE })
-    mistake("1101 tokens, past the limit of 1024", model.attention, model, ("rot "):rep(1100))
+    mistake("source is past the limit of 1024 tokens", model.attention, model, ("rot "):rep(1100))
   end)
 
   describe("as a plot", function()

@@ -89,12 +89,12 @@ function batch.feed(model, data, given)
     prefix_length = #prefix,
     max_source = given.max_source or model.max_source,
     max_target = given.max_target,
+    refused_past = batch.LONGEST_SENTENCE,
   })
   if ids.longest > batch.LONGEST_SENTENCE then
     errors.raise(
-      "pair %d has a side of %d tokens, past the limit of %d; set max_source and max_target",
+      "pair %d has a side past the limit of %d tokens; set max_source and max_target",
       data:get(ids.longest_row).index,
-      ids.longest,
       batch.LONGEST_SENTENCE
     )
   end

@@ -30,6 +30,7 @@ local NEW = {
   prefix_length = options.integer(0, 0, 2 ^ 20),
   max_source = options.integer(UNLIMITED, 2),
   max_target = options.integer(UNLIMITED, 2),
+  refused_past = options.integer(UNLIMITED, 2),
 }
 
 local function report_cuts(handle, text, cut, settings)
@@ -49,12 +50,13 @@ local function report_cuts(handle, text, cut, settings)
 end
 
 --- Tokenises a corpus. A side's length counts its end marker, and a source's counts the prefix too.
---- Sides longer than their cap lose their last tokens, with one warning.
+--- Sides longer than their cap lose their last tokens, with one warning. A caller that refuses
+--- sides past some length says so, and the rest of such a side may then be left unread.
 ---
 ---     local ids = encoded.new(train, tokenizer, { max_source = 256, max_target = 256 })
 ---@param text jo.Corpus
 ---@param tokenizer jo.Tokenizer
----@param given? { prefix_length?: integer, max_source?: integer, max_target?: integer }
+---@param given? { prefix_length?: integer, max_source?: integer, max_target?: integer, refused_past?: integer }
 ---@return jo.Encoded
 function encoded.new(text, tokenizer, given)
   local where = "encoded.new"
@@ -67,6 +69,7 @@ function encoded.new(text, tokenizer, given)
     errors.raise(message, max_source, prefix)
   end
   local rules = { added = { prefix + 1, 1 }, cap = { max_source, settings.max_target } }
+  rules.longest = settings.refused_past
   local report = ffi.new("jo_length_report") --[[@as any]]
   local handle =
     make(C.jo_encoded_new, text.handle, tokenizer.handle, ffi.new("jo_length_rules", rules), report)

@@ -95,8 +95,8 @@ local function pieces(self, ids)
 end
 
 local function within_limit(side)
-  local message = "%s: the %s has %d tokens, past the limit of %d; cut it"
-  errors.check(#side.ids <= MAX_TOKENS, message, WHERE, side.name, #side.ids, MAX_TOKENS)
+  local message = "%s: the %s is past the limit of %d tokens; cut it"
+  errors.check(#side.ids <= MAX_TOKENS, message, WHERE, side.name, MAX_TOKENS)
   return side
 end
 
@@ -135,8 +135,9 @@ function Model:attention(source, target, given)
   options.argument(WHERE, "the source", source, options.string())
   options.value(WHERE, "the target", target, options.string())
   local prefix = self:prefix_ids(settings.prefix)
-  local read = within_limit(batch.source(self, { tokenizer:encode(source) }, prefix))
-  local ids = target and tokenizer:encode(target)
+  local read =
+    within_limit(batch.source(self, { tokenizer:encode_start(source, MAX_TOKENS) }, prefix))
+  local ids = target and tokenizer:encode_start(target, MAX_TOKENS)
     or self:generate(source, { n = 1, prefix = settings.prefix })[1].ids
   local written = within_limit(batch.target(self, { ids }))
   local maps = autograd.no_grad(compute, self, read, written)
