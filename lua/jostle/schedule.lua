@@ -46,6 +46,7 @@ end
 ---@return number
 function schedule.at(what, value, update, planned)
   if type(value) == "number" then return value end
+  options.argument(what, "its value", value, schedule.rule())
   return options.argument(what, "its schedule's value", value(update, planned), options.number())
 end
 

@@ -331,7 +331,8 @@ end
 ---@return integer[] present 1 where the partner has that slot, and else 0
 function Side:align(partner)
   options.argument("align", "the partners", partner, WHOLES)
-  errors.check(#partner == self.size, "align: %d partners for %d sentences", #partner, self.size)
+  local size = checked(self).size
+  errors.check(#partner == size, "align: %d partners for %d sentences", #partner, size)
   local offsets, rows, present = self.offsets, {}, {}
   for i = 1, self.size do
     local start, length = span(self, partner[i])
@@ -349,7 +350,7 @@ end
 ---@return integer changed
 ---@return integer ordinary
 function Side:changes()
-  local moved, replaced = self.moved, self.replaced
+  local moved, replaced = checked(self).moved, self.replaced
   local changed = #self.clean - #moved
   for row = 1, #moved do
     if moved[row] or replaced[row] then changed = changed + 1 end
@@ -383,7 +384,7 @@ end
 ---@return jo.Side
 function Side:copy(chosen)
   return rebuild(
-    self,
+    checked(self),
     self.ids,
     self.offsets,
     options.value("copy", "the sentences", chosen, WHOLES)
@@ -395,7 +396,7 @@ end
 ---     local clean = step:forward { source = step.batch.source:restored() }
 ---@return jo.Side
 function Side:restored()
-  return rebuild(self, self.clean, self.clean_offsets)
+  return rebuild(checked(self), self.clean, self.clean_offsets)
 end
 
 return side

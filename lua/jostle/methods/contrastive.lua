@@ -174,6 +174,8 @@ end
 ---@param positive jo.Tensor
 ---@return jo.Tensor
 function contrastive.retrieved(anchor, positive)
+  options.argument("retrieved", "the anchors", anchor, TENSOR)
+  options.argument("retrieved", "the positives", positive, TENSOR)
   local cosines, rows = jo.cosine_matrix(anchor:detach(), positive:detach()), anchor:size(1)
   local own = jo.eye(rows, { device = anchor:device() })
   return (cosines * own):sum(2):gt((cosines + own * LEFT_OUT):max(2)):sum()
@@ -186,6 +188,8 @@ end
 ---@param H jo.Tensor
 ---@return jo.Tensor
 function contrastive.step_ratios(moved, H)
+  options.argument("step_ratios", "the moved states", moved, TENSOR)
+  options.argument("step_ratios", "the states", H, TENSOR)
   return (moved:detach() - H:detach()):norm(2) / H:detach():norm(2):clamp(1e-12)
 end
 

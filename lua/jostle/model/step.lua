@@ -261,6 +261,7 @@ local LOGP = { dropout = FORWARD.dropout }
 ---@param given? { dropout?: "fresh"|"same"|false }
 ---@return jo.Tensor
 function Step:logp(targets, given)
+  errors.check(getmetatable(self) == Step, "call step:logp with a colon")
   local pass, dropout = self, options.read("step:logp", given, LOGP).dropout
   if targets or given or not self.decoder_states then
     local again = { target = targets, encoder_states = self.encoder_states, dropout = dropout }

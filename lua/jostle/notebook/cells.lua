@@ -92,11 +92,8 @@ end
 ---@param given table the request's content
 ---@return table
 function Runner:execute(request, given)
-  local function field(key, rule)
-    return options.value(request.type, key, given[key] ~= json.null and given[key] or nil, rule)
-  end
-  local cell, name = { code = field("code", options.string("")) }, "cell"
-  local expressions, silent = field("user_expressions", options.table {}), given.silent == true
+  local cell, name = { code = given.code }, "cell"
+  local expressions, silent = given.user_expressions, given.silent == true
   if not silent and given.store_history ~= false then
     table.insert(self.history, cell)
     name = "cell " .. #self.history

@@ -52,9 +52,27 @@ local QUESTIONS = {
   end,
 }
 
+local FIELDS = {
+  code = options.string(""),
+  user_expressions = options.table {},
+  pattern = options.string(),
+  start = options.number(),
+  stop = options.number(),
+}
+
+--- A request's content, in which null is as good as nothing. Front ends add fields of their own.
+local function read_fields(request)
+  local given = request:content()
+  for key, rule in pairs(FIELDS) do
+    if given[key] == json.null then given[key] = nil end
+    given[key] = options.value(request.type, key, given[key], rule)
+  end
+  return given
+end
+
 --- The content of the reply, and whether the cells that wait behind this request are to be skipped.
 local function reply_to(runner, request)
-  local given = request:content()
+  local given = read_fields(request)
   if request.type ~= "execute_request" then
     local answer, caught = mishap.attempt(QUESTIONS[request.type], runner, given)
     return caught and runner:refusal(caught) or options.merge({ status = "ok" }, answer), false

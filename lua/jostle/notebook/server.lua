@@ -22,7 +22,8 @@ Request.__index = Request
 function Request:content()
   local text = C.jo_message_content(self.message)
   local content = json.decode(ffi.string(text.bytes, text.size), self.type)
-  errors.check(type(content) == "table", "%s: the content is not an object", self.type)
+  local is_object = type(content) == "table" and not getmetatable(content)
+  errors.check(is_object, "%s: the content is not an object", self.type)
   return content
 end
 

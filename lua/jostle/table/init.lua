@@ -82,6 +82,7 @@ end
 ---     print(scores:display()["text/html"])
 ---@return jo.Forms
 function Table:display()
+  check_table(self)
   return { ["text/plain"] = self:render("txt"), ["text/html"] = self:render("html") }
 end
 

@@ -18,7 +18,8 @@ local function index(_, key)
 end
 
 local function number_of(value)
-  if not handle.is(value) then return value end
+  if type(value) == "number" then return value end
+  handle.check("a comparison", value)
   errors.check(value:count() == 1, "only one-element tensors have an order: use :lt or :gt")
   return value:item()
 end
