@@ -11,6 +11,7 @@ include make/setup.mk
 include make/cuda.mk
 include make/notebooks.mk
 include make/test.mk
+include make/fuzz.mk
 include make/bench.mk
 include make/bundle.mk
 include make/install.mk

@@ -46,11 +46,15 @@ $(call object_of,core/tensor/declarations.c): FILE_FLAGS := -Wa,-I$(BUILD)/obj
 $(call object_of,core/io/libraries.c) tidy/core/io/libraries.c: \
   FILE_FLAGS = -DSENTENCEPIECE_VERSION='"$(shell pkg-config --modversion sentencepiece)"'
 
-$(LIBRARY): $(OBJECTS)
+define link_library
 	@mkdir -p $(@D)
 	@echo "  LD  $@"
 	@$(CXX) -shared $(OPTIMISE) -fopenmp -Wl,-soname,libjostle.so -Wl,--as-needed \
-	  -Wl,-Bsymbolic-functions $(LDFLAGS) $^ $(LIBRARIES) -o $@
+	  -Wl,-Bsymbolic-functions $(LDFLAGS) $(1) $^ $(LIBRARIES) -o $@
+endef
+
+$(LIBRARY): $(OBJECTS)
+	$(link_library)
 
 # Readline is GPL 3, so it is linked here and not into the library. The second run path is
 # where LuaRocks puts the library.

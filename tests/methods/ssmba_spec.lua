@@ -8,13 +8,7 @@ local warnings = require("tests.support.warnings")
 describe("SSMBA", function()
   local t5
   setup(function()
-    local pieces = jo.tokenizer.train(toy.corpus(200), { vocab_size = 40, algorithm = "unigram" })
-    local shape = { preset = "t5-small", tokenizer = pieces, vocab_size = pieces:size() + 100 }
-    toy.in_folder(function(path)
-      toy.model(shape):export(path)
-      assert(os.remove(path .. "/tokenizer.json")) -- A bare spiece.model gains the sentinels.
-      t5 = jo.load(path)
-    end)
+    t5 = toy.t5_with_sentinels()
   end)
 
   -- Answers each sentinel that it reads with that sentinel and then `text`.

@@ -48,6 +48,11 @@ local function sign(key, parts)
   return ffi.string(ffi.gc(glib.front_hmac(SHA256, key, #key, text, #text), glib.front_free))
 end
 
+-- The frames of a signed message, from its header, parent header, metadata and content.
+function front_end.signed(parts, key)
+  return { "<IDS|MSG>", sign(key or KEY, parts), unpack(parts) }
+end
+
 local function set(socket, name, value)
   assert(zmq.front_set(socket, name, ffi.new("int[1]", value), ffi.sizeof("int")) == 0)
 end
@@ -81,7 +86,7 @@ function Client:frames(message_type, content, key)
   local header = json.encode { msg_id = id, msg_type = message_type, version = "5.3" }
   local parts =
     { header, "{}", "{}", type(content) == "string" and content or json.encode(content) }
-  return { "<IDS|MSG>", sign(key or KEY, parts), unpack(parts) }, id
+  return front_end.signed(parts, key), id
 end
 
 function Client:send(channel, message_type, content)
@@ -137,20 +142,16 @@ function Client:run(code, more)
 end
 
 function Client:close()
-  self.terminal:close()
+  if self.terminal then self.terminal:close() end
   for channel in pairs(SOCKETS) do
     zmq.front_close(self[channel])
   end
   zmq.front_end_context(self.context)
 end
 
--- Starts a kernel in a folder of tests.support.shell. `terminal` has its log and its exit status.
-function front_end.start(folder, command)
-  local connection = options.merge(front_end.CONNECTION, { ip = folder.path .. "/socket" })
-  folder:write("connection.json", json.encode(connection))
-  local script = folder:script(command or "exec jostle kernel serve connection.json")
-  local self = setmetatable({ terminal = pty.start(script), count = 0 }, Client)
-  self.context = zmq.front_context()
+-- A client of the kernel that a connection file describes, or will.
+function front_end.connect(connection)
+  local self = setmetatable({ context = zmq.front_context(), count = 0 }, Client)
   for channel, kind in pairs(SOCKETS) do
     self[channel] = zmq.front_socket(self.context, kind)
     set(self[channel], LINGER, 0)
@@ -160,6 +161,17 @@ function front_end.start(folder, command)
       ("ipc://%s-%d"):format(connection.ip, connection[channel .. "_port"])
     )
   end
+  return self
+end
+
+-- Starts a kernel in a folder of tests.support.shell. `terminal` has its log and its exit status.
+function front_end.start(folder, command)
+  local connection = options.merge(front_end.CONNECTION, { ip = folder.path .. "/socket" })
+  folder:write("connection.json", json.encode(connection))
+  local script = folder:script(command or "exec jostle kernel serve connection.json")
+  local terminal = pty.start(script)
+  local self = front_end.connect(connection)
+  self.terminal = terminal
   zmq.front_set(self.iopub, SUBSCRIBE, "", 0)
   -- What is published before the subscription arrives is lost.
   repeat

@@ -76,4 +76,16 @@ function toy.in_folder(work)
   if not ok then error(problem, 0) end
 end
 
+function toy.t5_with_sentinels()
+  local t5
+  local pieces = jo.tokenizer.train(toy.corpus(200), { vocab_size = 40, algorithm = "unigram" })
+  local shape = { preset = "t5-small", tokenizer = pieces, vocab_size = pieces:size() + 100 }
+  toy.in_folder(function(path)
+    toy.model(shape):export(path)
+    assert(os.remove(path .. "/tokenizer.json")) -- A bare spiece.model gains the sentinels.
+    t5 = jo.load(path)
+  end)
+  return t5
+end
+
 return toy

@@ -1,0 +1,46 @@
+-- The faults that fuzzing has found, each cut down to its cause.
+local front_end = require("tests.notebook.front_end")
+local jo = require("jostle")
+local mistake = require("tests.support.mistakes")
+local shell = require("tests.support.shell")
+local toy = require("tests.support.toy")
+
+describe("what fuzzing found", function()
+  local folder
+  before_each(function()
+    folder = shell.folder()
+  end)
+  after_each(function()
+    folder:remove()
+  end)
+
+  it("in the kernel's requests", function()
+    local kernel = front_end.start(folder)
+    finally(function()
+      kernel:close()
+    end)
+    kernel:run("1")
+    assert.equal("ok", kernel:ask("complete_request", '{"code": null}').status)
+    assert.matches("code must be a string", kernel:ask("inspect_request", { code = 1 }).evalue)
+    assert.matches("not an object", kernel:ask("is_complete_request", "null").evalue)
+    local range = { hist_access_type = "range", start = {} }
+    assert.matches("start must be a number", kernel:ask("history_request", range).evalue)
+  end)
+
+  it("in public calls", function()
+    local model = toy.model()
+    local batch, x = model:batch(toy.corpus(2)), jo.eye(2)
+    local side = batch.source
+    for _, method in ipairs { side.changes, side.copy, side.restored, model:forward(batch).logp } do
+      mistake("with a colon", method)
+    end
+    mistake("with a colon", side.align, {}, { 1 })
+    mistake("with a colon", jo.table({ rows = { { a = 1 } } }).display)
+    mistake("must be a tensor", jo.contrastive.retrieved, x, {})
+    mistake("must be a tensor", jo.contrastive.step_ratios, {}, x)
+    mistake("or a schedule", jo.schedule.at, "weight", "fast", 1)
+    assert.error_matches(function()
+      return jo.tensor(1) < "2"
+    end, "expected a tensor")
+  end)
+end)
