@@ -76,7 +76,7 @@ local function encode(self, source, line)
   if not ids then
     local fault = store.fault(source)
     errors.check(not fault, "model:generate: source %d %s", line, fault)
-    ids = store.is_blank(source) and {} or tokenizer:encode(source)
+    ids = store.is_blank(source) and {} or tokenizer:encode_start(source, room)
   end
   if #ids > room then self.cut:add(line) end
   for slot = #ids, room + 1, -1 do

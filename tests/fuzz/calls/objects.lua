@@ -51,6 +51,7 @@ function objects.make()
   local results = jo.experiment(experiment.options("experiment", { noise = noise }))
   local made = {
     ["jo.Attention"] = { model:attention("rot", "red") },
+    ["jo.Audit"] = { corpus:audit() },
     ["jo.Batch"] = { batch, model:batch(corpus:take(1)) },
     ["jo.Candidates"] = { candidates },
     ["jo.Corpus"] = { corpus, corpus, corpus:take(0), labelled(), jo.data.m2("a.m2") },

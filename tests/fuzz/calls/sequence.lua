@@ -79,9 +79,10 @@ function sequence.run(callables, seed, rounds, attempt)
     end
   end
   for _, callable in ipairs(order) do
-    local owner = callable.class and assert(values:object(callable.class), callable.class)
+    local owner = callable.class and values:object(callable.class)
     -- A refusal is quick and shows little, so others follow until one call is accepted.
-    for _ = 1, accepted[callable.name] and 2 or MOST_TRIES do
+    local tries = accepted[callable.name] and 2 or MOST_TRIES
+    for _ = 1, (callable.call or owner) and tries or 0 do
       local arguments = arguments_for(callable, values, accepted[callable.name])
       local function call()
         use(

@@ -41,8 +41,9 @@ local function circular()
 end
 
 function Values:object(class)
-  local kept = self.kept[class]
-  return kept and random(3) == 1 and any(kept) or self.made[class] and any(self.made[class])
+  local kept, made = self.kept[class], self.made[class]
+  local from = random(3) == 1 and kept or made or kept
+  return from and any(from)
 end
 
 function Values:anything()
