@@ -47,6 +47,8 @@ describe("jo.plot.curves", function()
     local ys = along(Y, tonumber, strokes(page, BLUE)[1])
     numbers.close(2 * (ys[2] - ys[1]), ys[3] - ys[2])
     numbers.close(ys[2], (select(Y, page:place("10"))))
+    local widest = jo.plot.curves({ { y = { 1e-149, 1e149 } } }, { y_scale = "log" })
+    assert.is_true(#render(widest):texts("^10") >= 3)
   end)
 
   it("leaves a gap for what is not finite, and says how many", function()
@@ -109,6 +111,7 @@ describe("jo.plot.curves", function()
       jo.plot.curves,
       { { runs = { { 1, 2 }, { 1 } } } }
     )
+    mistake("fields of curve 1 by name: name, runs, x, y", jo.plot.curves, { { 1, 2, 3 } })
     mistake("needs either y or runs", jo.plot.curves, { { name = "a" } })
     mistake("y must be a list of numbers", jo.plot.curves, { { y = { 1, nil, 3 } } })
     mistake('did you mean "x_label"', jo.plot.curves, { { y = { 1 } } }, { xlabel = "" })

@@ -17,8 +17,11 @@ local PADDING, MAX_STOPS = 0.05, 9
 -- A coordinate far outside the frame would overflow Cairo's fixed-point numbers.
 local FARTHEST = 100
 
+-- The ratio of a log scale's ends must stay finite.
+local MAX_DECADES = 150
+
 local BOUND = options.number(nil, -1e150, 1e150).accepts
-local RANGE = options.rule("{ low, high }", function(value)
+local RANGE = options.rule("{ low, high } with low below high", function(value)
   return type(value) == "table" and BOUND(value[1]) and BOUND(value[2]) and value[1] < value[2]
 end)
 local FORMAT = options.rule('a format such as "%.1f", or a function', function(value)
@@ -53,6 +56,10 @@ local function survey(lists)
   return low, high, whole, #stops <= MAX_STOPS and stops or nil
 end
 
+local function decades(value)
+  return math.max(-MAX_DECADES, math.min(math.log10(value), MAX_DECADES))
+end
+
 local function widened(low, high, share)
   local size, span = math.max(math.abs(low), math.abs(high)), high - low
   if span > math.max(1e-9 * size, 1e-150) then return low - share * span, high + share * span end
@@ -75,8 +82,8 @@ function Axis.new(where, name, settings, lists)
   local share = range and 0 or PADDING
   if logarithmic then
     options.value(where, name .. "_range[1] on a log scale", low, options.positive())
-    low, high = widened(math.log10(low), math.log10(high), share)
-    low, high = 10 ^ low, 10 ^ high
+    low, high = widened(decades(low), decades(high), share)
+    low, high = 10 ^ math.max(low, -MAX_DECADES - 2), 10 ^ math.min(high, MAX_DECADES + 2)
   else
     low, high = widened(low, high, share)
   end
@@ -123,7 +130,8 @@ function Axis:ticks(most)
   else
     found = ticks.linear(self.low, self.high, most, self.whole)
   end
-  for i, value in ipairs(found and found.values or {}) do
+  if not found then return nil end
+  for i, value in ipairs(found.values) do
     found.texts[i] = self:formatted(value) or found.texts[i]
   end
   return found

@@ -32,7 +32,7 @@ chart.NAME = options.rule("a string or a number", function(value)
   return type(value) == "string" or type(value) == "number"
 end)
 
---- Checks a chart's list of items, each against `spec`. The name may also be an item's first value.
+--- Checks a chart's list of items, each against `spec`.
 ---@param where string
 ---@param noun string what an item is called
 ---@param items any
@@ -47,9 +47,16 @@ function chart.read_items(where, noun, items, spec, limit)
   errors.check(#items <= limit, "%s: a list of %d is past the limit of %d", where, #items, limit)
   local read = {}
   for i, item in ipairs(items) do
-    local named = options.merge({ name = item[1] }, item)
-    named[1] = nil
-    read[i] = options.read(("%s: %s %d"):format(where, noun, i), named, spec)
+    local unnamed = "%s: give the fields of %s %d by name: %s"
+    errors.check(
+      item[1] == nil,
+      unnamed,
+      where,
+      noun,
+      i,
+      table.concat(options.sorted_keys(spec), ", ")
+    )
+    read[i] = options.read(("%s: %s %d"):format(where, noun, i), item, spec)
     read[i].name = read[i].name and tostring(read[i].name)
   end
   return read

@@ -40,7 +40,7 @@ end
 local function listed(where, number, item)
   if is_run(item) then
     local folder = type(item) == "string" and item or item.dir
-    return group(where, folder or "run " .. number, { item })
+    return group(where, folder or ("run " .. number), { item })
   end
   local read = chart.read_items(where, "item", { item }, NAMED, 1)[1]
   errors.check(not read.run ~= not read.runs, "%s: item %d needs either run or runs", where, number)
@@ -54,8 +54,13 @@ end
 function histories.read(where, given)
   if is_run(given) then return { group(where, nil, { given }) } end
   options.argument(where, "the first argument", given, options.either(RUN, options.table()))
-  local groups = {}
-  for number, key in ipairs(options.sorted_keys(given)) do
+  local groups, keys = {}, options.sorted_keys(given)
+  errors.check(
+    #given == 0 or #given == #keys,
+    "%s: give the runs in a list or by name, not both",
+    where
+  )
+  for number, key in ipairs(keys) do
     if #given > 0 then
       groups[number] = listed(where, number, given[number])
     else

@@ -44,7 +44,7 @@ local function project(vectors)
     if (x * x):sum():item() > NEGLIGIBLE * total then
       local direction = leading_direction(x, rng)
       -- A component's sign is free; its largest loading is made positive.
-      if -direction:min() > direction:max() then direction = -direction end
+      if (direction:min() + direction:max()):item() < 0 then direction = direction * -1 end
       scores = x:matmul(direction)
       x = x - scores:reshape(-1, 1) * direction
     end

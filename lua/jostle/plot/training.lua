@@ -37,7 +37,7 @@ end
 
 -- Recipes add different terms to the loss, so only a lone run's is set beside its validation.
 local function usual_values(present, lone)
-  local values = { "loss" }
+  local values = { "loss" } ---@type (string|string[])[]
   for _, column in ipairs(options.sorted_keys(present)) do
     if column == "valid_loss" and lone then
       values[1] = { "loss", column }

@@ -47,7 +47,7 @@ return function(sets, classes, settings)
   local width, rng = sets.train.rows:size(2), random.new(settings.seed):fork("order")
   local network = settings.hidden > 0 and nn.mlp(width, settings.hidden, classes)
     or nn.mlp(width, classes)
-  local optimizer = optim.adam { lr = settings.lr, beta2 = 0.999, parameters = network }
+  local optimizer = optim.adam { lr = settings.lr, beta2 = 0.999, parameters = { network } }
   local bar = progress.new { label = "probing", total = settings.epochs, unit = "epochs" }
   local best = { valid_accuracy = -1, history = {} }
   for epoch = 1, settings.epochs do
