@@ -82,8 +82,8 @@ local function probe_all(results, probes)
   probes[#probes + 1] = mean
 end
 
-local function notes_of(probes, absent, baseline)
-  local notes, tasks_by_split = { seeds.note(study.seeds, baseline) }, {}
+local function notes_of(results, probes, absent)
+  local notes, tasks_by_split = seeds.notes(results), {}
   for _, probe in ipairs(probes) do
     local split = probe.facts and probe.facts.split
     if split then
@@ -120,7 +120,7 @@ for i, probe in ipairs(probes) do
   end
 end
 
-local title, notes = "Probing accuracy (%)", notes_of(probes, absent, baseline.title)
+local title, notes = "Probing accuracy (%)", notes_of(results, probes, absent)
 study:save(jo.table { title = title, columns = columns, rows = rows, notes = notes })
 local subtitle = study.seeds[2] and ("mean ± standard deviation of %d seeds"):format(#study.seeds)
 study:save(jo.plot.bars(bars, { y_label = title, subtitle = subtitle }))

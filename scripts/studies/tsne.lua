@@ -62,10 +62,7 @@ study:save(jo.table {
     { key = "score", title = "test " .. metric.title, format = "%.1f" },
   },
   rows = rows,
-  notes = {
-    seeds.note(study.seeds, rows[1].variant),
-    "The figure shows each variant's first seed.",
-  },
+  notes = { "The figure shows each variant's first seed.", unpack(seeds.notes(results)) },
 })
 if panels[1] then study:save(jo.plot.panels(panels)) end
 study:close()

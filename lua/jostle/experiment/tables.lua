@@ -39,7 +39,10 @@ local function cell_of(found, level, used)
   return { mean = found.mean, deviation = found.deviation, mark = mark }
 end
 
-local function failure_note(results)
+--- Names the runs that failed; nil if none did.
+---@param results jo.Results
+---@return string?
+function tables.failure_note(results)
   local phrases = {}
   for i, failure in ipairs(results.failures) do
     local title = results.settings.named[failure.variant].title
@@ -63,7 +66,7 @@ local function notes_of(results, measures, level, used)
     local signature = results.signatures[measure.name]
     notes[#notes + 1] = signature and ("%s: %s"):format(measure.title, signature)
   end
-  notes[#notes + 1] = failure_note(results)
+  notes[#notes + 1] = tables.failure_note(results)
   return notes
 end
 

@@ -46,7 +46,7 @@ end
 local function draw_bar(canvas, frame, lane, bar)
   local zero, tip, x = frame:up(0), frame:up(bar.mean), lane.x
   local box = { x = x - lane.width / 2, y = tip, width = lane.width, height = zero - tip }
-  canvas:rectangle(box, { fill = lane.colour, opacity = 0.85 })
+  canvas:rectangle(box, { fill = lane.colour })
   if #bar.values > 1 and #bar.values <= MAX_DOTS and lane.width > 16 then
     categories.draw_dots(canvas, frame, lane, bar.values)
   end

@@ -1,5 +1,6 @@
 --- Table cells for scores that a study measures itself, once for each variant and seed.
 local statistics = require("jostle.experiment.statistics")
+local tables = require("jostle.experiment.tables")
 
 local seeds = {}
 
@@ -24,15 +25,15 @@ function seeds.cell(scores, baseline, all)
   return { mean = mean, deviation = deviation, mark = p and p < LEVEL and "‡" or "" }
 end
 
---- What such cells mean.
----@param all integer[] the study's seeds
----@param baseline string its title
----@return string
-function seeds.note(all, baseline)
-  if not all[2] then return "One seed, so there is no deviation." end
+--- What such cells mean, and which runs they lack.
+---@param results jo.Results whose first variant is the baseline
+---@return string[]
+function seeds.notes(results)
+  local count, baseline = #results.settings.seeds, results.rows[1].title
   local form = "Mean ± standard deviation over %d seeds. ‡ Differs from %s at two-sided p < %g,"
     .. " by a paired t-test over the seeds."
-  return form:format(#all, baseline, LEVEL)
+  local note = count > 1 and form:format(count, baseline, LEVEL)
+  return { note or "One seed, so there is no deviation.", tables.failure_note(results) }
 end
 
 return seeds
