@@ -189,12 +189,14 @@ typedef struct {
   jo_segments bans; /* one segment a row, into `banned`, in any order and with repeats */
   const int32_t *banned;
   const int32_t *forced; /* [rows]: if not negative, the row's only allowed token, banned or not */
-  /* With no `uniforms`: the `count` likeliest, best first, ties to the lower id.
-   * With them, count is 1, and row r's token is drawn by inverse CDF, in id order, at uniforms[r].
+  /* With no `keys`: the `count` likeliest, best first, ties to the lower id.
+   * With them, count is 1, and row r draws the token with the greatest p / -log(1 - u), where u is
+   * jo_random_fine(keys[r], id). Rounding then changes a draw only at a near tie, while by inverse
+   * CDF it would move every boundary between the many rare tokens.
    * The draw is among the top_k likeliest allowed tokens (0 for all), and of those the likeliest
    * that hold top_p of their mass (1 for all); ties with the last one kept stay in. */
   int64_t count;
-  const float *uniforms;
+  const uint64_t *keys;
   int64_t top_k;
   float top_p;
   int32_t *ids; /* [rows, count] */

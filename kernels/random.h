@@ -35,6 +35,11 @@ JO_FORMULA float jo_random_uniform(uint64_t key, uint32_t index) {
   return (float)(int32_t)(jo_random_bits(key, index) >> 8) * 0x1p-24F;
 }
 
+/* In (0, 1], with all 32 bits where it is small. */
+JO_FORMULA float jo_random_fine(uint64_t key, uint32_t index) {
+  return ((float)jo_random_bits(key, index) + 0.5F) * 0x1p-32F;
+}
+
 JO_FORMULA bool jo_dropout_keeps(jo_dropout dropout, uint32_t index) {
   return jo_random_uniform(dropout.key, index) >= dropout.rate;
 }

@@ -82,19 +82,20 @@ static jo_status rank(jo_choices *choices, const jo_tensor *ids, const jo_tensor
 
 jo_status jo_choose(jo_choices *choices, jo_tensor *logits, const jo_cache *cache,
                     const jo_live_rows *live, const jo_search_options *options) {
-  const float *uniforms = live->uniforms;
+  const uint64_t *keys = live->keys;
   int64_t rows = cache->rows;
   int64_t classes = jo_row_width(logits);
   /* At most one of a row's choices ends it, so beam + 1 of them can always refill the beam. */
-  int64_t count = uniforms ? 1 : options->beam + 1;
+  int64_t count = keys ? 1 : options->beam + 1;
   if (count > classes) count = classes;
   __attribute__((cleanup(free_limits))) limits l = {0};
   JO_SCOPED jo_tensor *draws = NULL;
   JO_SCOPED jo_tensor *ids = NULL;
   JO_SCOPED jo_tensor *logps = NULL;
   JO_TRY(upload_limits(&l, cache, live->offsets, options));
-  if (uniforms)
-    JO_TRY(jo_tensor_from_host(&draws, logits->device, JO_F32, JO_VECTOR(rows), uniforms));
+  if (keys)
+    JO_TRY(jo_tensor_from_host(&draws, logits->device, JO_I32, JO_MATRIX(rows, WORDS(uint64_t)),
+                               keys));
   JO_TRY(jo_tensor_new(&ids, logits->device, JO_I32, JO_MATRIX(rows, count)));
   JO_TRY(jo_tensor_beside(&logps, logits, ids->shape));
   jo_choice_args args = {.rows = rows,
@@ -104,7 +105,7 @@ jo_status jo_choose(jo_choices *choices, jo_tensor *logits, const jo_cache *cach
                          .banned = jo_data(l.banned),
                          .forced = jo_data(l.forced),
                          .count = count,
-                         .uniforms = jo_data(draws),
+                         .keys = jo_data(draws),
                          .top_k = options->top_k,
                          .top_p = options->top_p,
                          .ids = jo_data(ids),
@@ -112,6 +113,6 @@ jo_status jo_choose(jo_choices *choices, jo_tensor *logits, const jo_cache *cach
   JO_TRY(jo_read_segments(&args.bans, "generate", l.ban_offsets));
   JO_RUN(logits->device, choose, &args);
   /* Likewise at most `beam` of a sentence's extensions are endings. */
-  choices->count = (int64_t)options->beam * (uniforms ? 1 : 2);
+  choices->count = (int64_t)options->beam * (keys ? 1 : 2);
   return rank(choices, ids, logps, live, cache->sentences);
 }

@@ -9,7 +9,7 @@
 typedef struct {
   const int32_t *offsets; /* of each sentence's rows */
   const double *totals;   /* [rows]: the log-probability so far */
-  const float *uniforms;  /* [rows]; NULL unless sampling */
+  const uint64_t *keys;   /* [rows]; NULL unless sampling */
 } jo_live_rows;
 
 /* A host array [sentences, count], best first; an id of -1 ends a sentence's choices. */

@@ -116,11 +116,11 @@ static jo_status advance_samples(search *s, jo_hypothesis *samples, const extens
 }
 
 /* A draw depends on its sentence's key, its sample and its step, and so not on the batch. */
-static void draw_uniforms(float *uniforms, const search *s) {
+static void derive_keys(uint64_t *keys, const search *s) {
   for (int64_t sentence = 0; sentence < s->cache.sentences; sentence++)
     for (int32_t r = s->live.offsets[sentence]; r < s->live.offsets[sentence + 1]; r++) {
       uint64_t key = jo_stream_fold(s->options->sample_keys[sentence], s->live.rows[r].place);
-      uniforms[r] = (float)(floor(jo_stream_uniform(key, s->cache.length) * 0x1p24) * 0x1p-24);
+      keys[r] = jo_stream_fold(key, s->cache.length);
     }
 }
 
@@ -129,7 +129,7 @@ static jo_status choose_for_live_rows(jo_choices *choices, search *s) {
   JO_FREED int32_t *parents = NULL;
   JO_FREED int32_t *tokens = NULL;
   JO_FREED double *totals = NULL;
-  JO_FREED float *uniforms = NULL;
+  JO_FREED uint64_t *keys = NULL;
   JO_TRY(JO_ALLOCATE(parents, rows));
   JO_TRY(JO_ALLOCATE(tokens, rows));
   JO_TRY(JO_ALLOCATE(totals, rows));
@@ -139,12 +139,12 @@ static jo_status choose_for_live_rows(jo_choices *choices, search *s) {
     totals[r] = s->live.rows[r].logp;
   }
   if (s->options->sample_keys) {
-    JO_TRY(JO_ALLOCATE(uniforms, rows));
-    draw_uniforms(uniforms, s);
+    JO_TRY(JO_ALLOCATE(keys, rows));
+    derive_keys(keys, s);
   }
   JO_SCOPED jo_tensor *logits = NULL;
   JO_TRY(jo_cache_step(&logits, &s->cache, s->live.offsets, parents, tokens));
-  jo_live_rows live = {s->live.offsets, totals, uniforms};
+  jo_live_rows live = {s->live.offsets, totals, keys};
   return jo_choose(choices, logits, &s->cache, &live, s->options);
 }
 

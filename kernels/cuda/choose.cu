@@ -1,6 +1,7 @@
 /* The next tokens of a search or a sample, a block to a row, and the ranking of a beam's
  * extensions. A banned token's logit is replaced by NaN, while -infinity may be listed last. */
 #include "kernels/cuda/softmax.h"
+#include "kernels/random.h"
 
 namespace jo_cuda {
 
@@ -57,28 +58,15 @@ struct candidates {
   }
 };
 
-/* Each thread weighs a stretch of ids. The first then finds the stretch, and the id within it. */
-static JO_DEVICE void invert_cdf(int32_t *id, const candidates &kept, float uniform) {
-  JO_DYNAMIC_SHARED(double, by_stretch);
-  const unsigned length = divide_up(kept.classes, blockDim.x), first = threadIdx.x * length;
-  double sum = 0;
-  for (unsigned j = first; j < lesser(first + length, kept.classes); j++) sum += kept.weight(j);
-  double left = uniform * across_block(sum, add());
-  by_stretch[threadIdx.x] = sum;
-  __syncthreads();
-  if (threadIdx.x > 0) return;
-  unsigned start = 0;
-  double within = 0;
-  for (unsigned stretch = 0; stretch < blockDim.x && left >= 0; stretch++) {
-    if (by_stretch[stretch] == 0) continue;
-    start = stretch * length;
-    within = left;
-    left -= by_stretch[stretch];
+/* Each thread offers the best of its tokens' weights over their exponential draws. */
+static JO_DEVICE void race(int32_t *id, const candidates &kept, uint64_t key) {
+  uint64_t mine = 0;
+  for (unsigned j = threadIdx.x; j < kept.classes; j += blockDim.x) {
+    const float score = kept.weight(j) / -log1pf(-jo_random_fine(key, j));
+    if (score > 0) mine = greater(mine, entry_of(key_of(score), j));
   }
-  for (unsigned j = start; j < lesser(start + length, kept.classes) && within >= 0; j++) {
-    if (kept.weight(j) > 0) *id = (int32_t)j;
-    within -= kept.weight(j);
-  }
+  const uint64_t best = across_block(mine, best_entry());
+  if (threadIdx.x == 0 && best) *id = index_of(best);
 }
 
 static JO_DEVICE void draw(int32_t *id, const jo_choice_args &args, const float *x) {
@@ -90,7 +78,7 @@ static JO_DEVICE void draw(int32_t *id, const jo_choice_args &args, const float 
   if (args.top_k > 0 && args.top_k < args.classes) kept.narrow_to((double)args.top_k);
   kept.counted = false;
   if (args.top_p < 1) kept.narrow_to(args.top_p * kept.total());
-  invert_cdf(id, kept, args.uniforms[blockIdx.x]);
+  race(id, kept, args.keys[blockIdx.x]);
 }
 
 __global__ void JO_BOUNDS(MOST_ROW_THREADS) choose_row(jo_choice_args args) {
@@ -112,7 +100,7 @@ __global__ void JO_BOUNDS(MOST_ROW_THREADS) choose_row(jo_choice_args args) {
            i += blockDim.x)
         x[args.banned[i]] = NAN;
     __syncthreads();
-    if (args.uniforms)
+    if (args.keys)
       draw(ids, args, x);
     else
       list_best(ids, count, x, classes);
@@ -126,9 +114,7 @@ __global__ void JO_BOUNDS(MOST_ROW_THREADS) choose_row(jo_choice_args args) {
 static jo_status choose(const jo_choice_args *args) {
   if (args->rows * args->count == 0) return JO_OK;
   if (args->classes == 0) return fail(JO_INVALID, "a choice needs a class");
-  grid size = block_a_row(args->rows, args->classes);
-  size.shared = greater(size.shared, size.threads * sizeof(double));
-  return launch(choose_row, size, *args);
+  return launch(choose_row, block_a_row(args->rows, args->classes), *args);
 }
 
 static JO_DEVICE bool goes_before(double score, int place, double other_score, int other_place) {

@@ -49,7 +49,7 @@ local function leading(tokens, enough)
   return kept
 end
 
-local function draw(tokens, uniform, case)
+local function draw(tokens, key, case)
   tokens = leading(tokens, function(count)
     return case.top_k and count >= case.top_k
   end)
@@ -57,14 +57,21 @@ local function draw(tokens, uniform, case)
   tokens = leading(tokens, function(_, total)
     return wanted and total >= wanted
   end)
-  table.sort(tokens, function(a, b)
-    return a.id < b.id
-  end)
-  local left = uniform * mass(tokens)
+  -- The Gumbel-max trick.
+  local best, most = nil, -math.huge
   for _, token in ipairs(tokens) do
-    left = left - token.p
-    if left < 0 then return token end
+    local score = token.logp - math.log(-math.log(1 - (k.bits(key, token.id) + 0.5) / 2 ^ 32))
+    if score > most then
+      best, most = token, score
+    end
   end
+  return best
+end
+
+local function keys(count)
+  return k.values(count, function()
+    return math.floor(k.uniform() * 2 ^ 52)
+  end)
 end
 
 local function run(x, rows, classes, case)
@@ -87,7 +94,7 @@ local function run(x, rows, classes, case)
       banned = k.input(k.list(banned), "int32"),
       forced = k.input(case.forced and k.list(case.forced), "int32"),
       count = count,
-      uniforms = k.input(case.uniforms),
+      keys = k.input(case.keys, "uint64"),
       top_k = case.top_k,
       top_p = case.top_p or 1,
       ids = ids.at,
@@ -102,7 +109,7 @@ local function check(x, rows, classes, case)
   local want_ids, want_logps, count = { n = ids.n }, { n = ids.n }, case.count or 1
   for row = 0, rows - 1 do
     local tokens = ranking(x, row, classes, case)
-    if case.uniforms then tokens = { draw(tokens, case.uniforms[row], case) } end
+    if case.keys then tokens = { draw(tokens, case.keys[row], case) } end
     for i = 0, count - 1 do
       local token = tokens[i + 1] or { id = -1, logp = -math.huge }
       want_ids[row * count + i], want_logps[row * count + i] = token.id, token.logp
@@ -134,7 +141,7 @@ k.describe("choose", function()
         x,
         4,
         classes,
-        { bans = LIMITS.bans, forced = LIMITS.forced, uniforms = k.values(4, k.uniform), top_k = 2 }
+        { bans = LIMITS.bans, forced = LIMITS.forced, keys = keys(4), top_k = 2 }
       )
     end
   end)
@@ -149,26 +156,21 @@ k.describe("choose", function()
     { top_k = 20, top_p = 0.875 },
   } do
     it(("draws with top_k %s and top_p %s"):format(case.top_k, case.top_p), function()
-      local uniforms = k.values(120, function()
-        return k.round(k.uniform())
-      end)
-      uniforms[0], uniforms[1] = 0, 1 - 2 ^ -24
       check(
         logits(120 * 75, 32),
         120,
         75,
-        { uniforms = uniforms, top_k = case.top_k, top_p = case.top_p }
+        { keys = keys(120), top_k = case.top_k, top_p = case.top_p }
       )
     end)
   end
 
   it("draws from long rows", function()
-    local uniforms = k.list { 0, 0.25, 0.5, 0.875 }
-    check(logits(4 * 1100, 64), 4, 1100, { uniforms = uniforms, top_k = 300, top_p = 0.875 })
+    check(logits(4 * 1100, 64), 4, 1100, { keys = keys(4), top_k = 300, top_p = 0.875 })
   end)
 
   it("gives valid ids and NaN for a row with NaN", function()
-    for _, case in ipairs { { count = 3 }, { uniforms = k.list { 0.3, 0.9 }, top_p = 0.5 } } do
+    for _, case in ipairs { { count = 3 }, { keys = keys(2), top_p = 0.5 } } do
       local x = k.values(40, function(i)
         return (i == 7 or i >= 20) and k.NAN or i
       end)

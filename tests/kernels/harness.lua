@@ -12,6 +12,7 @@ local TYPES = {
   fp32 = { code = C.JO_F32, size = 4, pointer = ffi.typeof("float *") },
   fp64 = { size = 8, pointer = ffi.typeof("double *") },
   bf16 = { code = C.JO_BF16, size = 2, pointer = ffi.typeof("uint16_t *") },
+  uint64 = { size = 8, pointer = ffi.typeof("uint64_t *") },
   int32 = { code = C.JO_I32, size = 4, pointer = ffi.typeof("int32_t *") },
 }
 
@@ -246,10 +247,15 @@ local function mix(x)
   return bit.bxor(x, bit.rshift(x, 16)) % 2 ^ 32
 end
 
+--- jo_random_bits, for a key below 2^53.
+function harness.bits(key, index)
+  local low, high = key % 2 ^ 32, math.floor(key / 2 ^ 32)
+  return mix(bit.bxor(mix((index + low) % 2 ^ 32), high) % 2 ^ 32)
+end
+
 --- jo_random_uniform(KEY, index).
 function harness.draw(index)
-  local low, high = harness.KEY % 2 ^ 32, math.floor(harness.KEY / 2 ^ 32)
-  return math.floor(mix(bit.bxor(mix((index + low) % 2 ^ 32), high) % 2 ^ 32) / 256) / 2 ^ 24
+  return math.floor(harness.bits(harness.KEY, index) / 256) / 2 ^ 24
 end
 
 --- What dropout with KEY multiplies an element by. Use rates that are exact in fp32.

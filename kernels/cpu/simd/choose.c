@@ -2,6 +2,7 @@
  * comparison lets through, while -infinity stays a token that may be listed last. */
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/rows.h"
+#include "kernels/random.h"
 
 enum { COST_EACH = 4 };
 
@@ -79,7 +80,7 @@ static float nucleus_bar(const float *mass, int64_t classes, float share) {
 
 /* Returns 1, or 0 when every token is banned. */
 static int64_t draw(const jo_choice_args *args, int32_t *id, const float *x, float *mass,
-                    float uniform) {
+                    uint64_t key) {
   const int64_t classes = args->classes;
   if (list_best(id, 1, x, classes) == 0) return 0;
   if (x[*id] == -INFINITY) return 1;
@@ -91,11 +92,14 @@ static int64_t draw(const jo_choice_args *args, int32_t *id, const float *x, flo
   exponentiate(mass, x, classes, x[*id], 1 / args->temperature);
   for (int64_t i = 0; i < classes; i++) mass[i] = x[i] >= least ? mass[i] : 0;
   float bar = args->top_p < 1 ? nucleus_bar(mass, classes, args->top_p) : 0;
-  double left = uniform * mass_from(bar, mass, classes);
-  for (int64_t i = 0; i < classes && left >= 0; i++) {
-    if (mass[i] < bar || mass[i] == 0) continue;
-    *id = (int32_t)i;
-    left -= mass[i];
+  float lead = 0;
+  for (int64_t i = 0; i < classes; i++) {
+    float u = jo_random_fine(key, (uint32_t)i);
+    /* -log(1 - u) is at least u, so few tokens need the logarithm. */
+    if (mass[i] < bar || mass[i] <= lead * u) continue;
+    float score = mass[i] / -log1pf(-u);
+    if (score > lead) *id = (int32_t)i;
+    lead = fmaxf(lead, score);
   }
   return 1;
 }
@@ -117,8 +121,8 @@ static void choose_row(const jo_choice_args *args, float *space, int64_t row) {
     if (args->bans.total > 0)
       for (int64_t i = args->bans.offsets[row]; i < args->bans.offsets[row + 1]; i++)
         x[args->banned[i]] = NAN;
-    found = args->uniforms ? draw(args, ids, x, space, args->uniforms[row])
-                           : list_best(ids, args->count, x, classes);
+    found = args->keys ? draw(args, ids, x, space, args->keys[row])
+                       : list_best(ids, args->count, x, classes);
   }
   double log_sum = log(sum);
   for (int64_t i = 0; i < args->count; i++) {
@@ -138,7 +142,7 @@ static jo_status choose(const jo_choice_args *args) {
   if (args->rows * args->count == 0) return JO_OK;
   choice_job job = {.args = args};
   int parts = (int)lesser(jo_cpu_parts(args->rows * args->classes * COST_EACH), args->rows);
-  if (!jo_cpu_scratch(&job.space, parts, args->uniforms ? 2 * args->classes : BLOCK))
+  if (!jo_cpu_scratch(&job.space, parts, args->keys ? 2 * args->classes : BLOCK))
     return JO_NO_MEMORY;
   jo_cpu_run_flushing(choose_part, &job, parts);
   return JO_OK;
