@@ -85,6 +85,13 @@ describe("from the command line", function()
     assert.same(scores("whole"), scores("parts"))
   end)
 
+  it("a vocabulary that the text cannot fill shrinks, with a notice, and resumes", function()
+    local train = "jostle train" .. DATA .. "--dir shrunk --steps "
+    local size = folder:run(train .. 1).err:match("gives only (%d+) pieces, not vocab_size 8000")
+    assert.equal(tonumber(size), jo.load(folder.path .. "/shrunk").config.vocab_size)
+    assert.equal(0, folder:run(train .. 2).status)
+  end)
+
   it("changed settings are refused unless --on-change says what to do", function()
     local train = "train" .. DATA .. "--model untrained --dir changed "
     run(train .. "--steps 1")

@@ -9,7 +9,7 @@ describe("a subcommand", function()
     folder:remove()
   end)
 
-  for _, command in ipairs { "train", "generate", "score", "inspect", "doctor" } do
+  for _, command in ipairs { "audit", "train", "generate", "score", "inspect", "doctor" } do
     it(command .. " has help", function()
       local result = folder:run("jostle " .. command .. " --help")
       assert.same({ 0, "" }, { result.status, result.err })
