@@ -1,5 +1,6 @@
 # Installing into a prefix, as a Debian package, and as a rock.
 PREFIX ?= /usr/local
+DEB_FOLDER ?= $(BUILD)
 INSTALLED_HEADERS := $(sort $(PUBLIC_HEADERS)) kernels/backend.h kernels/types.h
 
 .PHONY: install uninstall deb rock-files
@@ -20,7 +21,7 @@ uninstall: ## remove what was installed under PREFIX
 
 deb: ready ## build a Debian package for this system's release
 	@$(call install_packages,$(DEB_PACKAGES))
-	@scripts/package/deb.sh
+	@scripts/package/deb.sh "$(DEB_FOLDER)"
 
 # For the rockspec, whose PREFIX is the rock's own folder.
 rock-files: ready

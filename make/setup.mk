@@ -4,8 +4,8 @@ BUILD_PACKAGES := gcc g++ pkg-config luajit libluajit-5.1-dev libreadline-dev li
   libpango1.0-dev 'libcurl4-openssl-dev|libcurl-dev' ca-certificates libglib2.0-dev \
   libstemmer-dev libzmq3-dev lua-argparse lua-filesystem fonts-dejavu-core
 DEMO_PACKAGES := trans-de-en
-TEST_PACKAGES := lua-busted
 DEB_PACKAGES := dpkg-dev
+TEST_PACKAGES := lua-busted $(DEB_PACKAGES)
 LINT_PACKAGES := clang-format clang-tidy libomp-dev lua-check
 
 # Tools from conda-forge (=) and pip (==), kept outside the checkout. PyTorch is large, so linting

@@ -1,5 +1,6 @@
 --- Where Jostle's other files are. All is found from this file's own path, so a prefix can move.
 local errors = require("jostle.errors")
+local ffi = require("ffi")
 
 local installation = {}
 
@@ -11,20 +12,15 @@ local PREFIX = MODULES:match("^(.*)share/lua/5%.1/$") or MODULES:gsub("lua/$", "
 local LIBRARIES = ("%slib/?.so;%slib/lua/5.1/?.so;"):format(PREFIX, PREFIX)
 local SCRIPTS = ("%sshare/jostle/scripts/?;%sjostle-scripts/?"):format(PREFIX, MODULES)
 
---- The path of libjostle or a plug-in, or nil if it was not built.
+--- The FFI namespace of libjostle or a plug-in.
 ---@param name string such as "libjostle_notebook"
----@return string?
-function installation.find_library(name)
-  return (package.searchpath(name, LIBRARIES .. package.cpath))
-end
-
---- The path of a library that must be there.
----@param name string
----@return string
-function installation.library(name)
-  local path = installation.find_library(name)
+---@return any
+function installation.load(name)
+  local path = package.searchpath(name, LIBRARIES .. package.cpath)
   errors.check(path, "%s.so is not in %slib or on package.cpath: run make", name, PREFIX)
-  return path --[[@as string]]
+  local loaded, library = pcall(ffi.load, path)
+  errors.check(loaded, "%s.so needs a library that is missing or does not fit: %s", name, library)
+  return library
 end
 
 --- The path of one of the scripts that come with Jostle, or of a folder of them.

@@ -3,8 +3,7 @@ local errors = require("jostle.errors")
 local ffi = require("ffi")
 local installation = require("jostle.installation")
 
----@type any
-local C = ffi.load(installation.library("libjostle"))
+local C = installation.load("libjostle")
 ffi.cdef("extern const char jo_declarations[];")
 ffi.cdef(ffi.string(C.jo_declarations))
 

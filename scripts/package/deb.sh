@@ -1,5 +1,5 @@
 #!/bin/sh
-# Builds $BUILD/jostle_VERSION_ARCHITECTURE.deb. `make deb` runs it.
+# deb.sh FOLDER builds FOLDER/jostle_VERSION_ARCHITECTURE.deb. `make deb` runs it.
 set -eu
 umask 022
 
@@ -53,4 +53,4 @@ END
 echo "activate-noawait ldconfig" >"$package/DEBIAN/triggers"
 (cd "$package" && find usr -type f -exec md5sum {} + | sort -k 2 >DEBIAN/md5sums)
 
-dpkg-deb --root-owner-group --build "$package" "$BUILD"
+dpkg-deb --root-owner-group --build "$package" "$1"

@@ -1,12 +1,8 @@
 -- Installs the build under test once, moves the prefix, uses it from elsewhere, and uninstalls it.
 local files = require("jostle.files")
-local lfs = require("lfs")
 local shell = require("tests.support.shell")
 
-local MAKE = ("MAKEFLAGS= make -s -C %s --old-file=ready BUILD=%s "):format(
-  shell.quote(lfs.currentdir()),
-  shell.quote(shell.JOSTLE:match("^(.*)/bin/jostle$"))
-)
+local MAKE = shell.MAKE
 -- A program that was not built with the sanitizers can load a library that was, if theirs is first.
 local AS_BUILT = [[LD_PRELOAD=$(ldd "$P/lib/libjostle.so" | awk '/libasan/ { print $3 }') ]]
   .. "ASAN_OPTIONS=detect_leaks=0 "

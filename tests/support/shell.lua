@@ -10,6 +10,13 @@ function shell.quote(word)
   return "'" .. word:gsub("'", "'\\''") .. "'"
 end
 
+shell.BUILD = shell.JOSTLE:match("^(.*)/bin/")
+-- The start of a make command that takes the build under test as it is.
+shell.MAKE = ("MAKEFLAGS= make -s -C %s --old-file=ready SETUP=no BUILD=%s "):format(
+  shell.quote(lfs.currentdir()),
+  shell.quote(shell.BUILD)
+)
+
 local Folder = {}
 Folder.__index = Folder
 

@@ -5,8 +5,7 @@ local installation = require("jostle.installation")
 local json = require("jostle.json")
 local native = require("jostle.native")
 
----@type any
-local C = ffi.load(installation.library("libjostle_notebook"))
+local C = installation.load("libjostle_notebook")
 
 local server = {}
 
