@@ -1,4 +1,6 @@
--- The descriptions of a saved model, of a transformers T5, and of a run that is resumed.
+-- The descriptions of a saved model, a transformers T5, a run that is resumed, and an experiment.
+local checksums = require("jostle.train.checksums")
+local experiment = require("tests.support.experiment")
 local files = require("jostle.files")
 local jo = require("jostle")
 local subject = require("tests.fuzz.subject")
@@ -44,13 +46,35 @@ local function resume(_, folder)
   train(folder, 3)
 end
 
+-- With checksums that fit, or every change would be taken for damage and go unread.
+local function resume_as_whole(_, folder)
+  files.remove_tree(folder .. "/checkpoint/" .. checksums.FILE)
+  checksums.write(folder .. "/checkpoint", {})
+  train(folder, 3)
+end
+
+local function compare(folder)
+  local results = jo.experiment(experiment.options(folder, { test = data }))
+  for _, failure in ipairs(results.failures) do
+    error(failure.message, 0)
+  end
+  results:table():render("txt")
+end
+local compared = subject.files_of(compare)
+
+local function compare_again(_, folder)
+  compare(folder)
+end
+
 return {
   subject.new("config", "config.json", saved, load),
   subject.new("weights", "model.safetensors", saved, load),
   subject.new("t5", "config.json", exported, load),
   subject.new("index", "model.safetensors.index.json", exported, load),
   subject.new("shard", "a.safetensors", exported, load),
-  subject.new("state", "checkpoint/state.json", checkpoint, resume),
-  subject.new("history", "checkpoint/history.jsonl", checkpoint, resume),
-  subject.new("training", "checkpoint/training.safetensors", checkpoint, resume),
+  subject.new("state", "checkpoint/state.json", checkpoint, resume_as_whole),
+  subject.new("history", "checkpoint/history.jsonl", checkpoint, resume_as_whole),
+  subject.new("training", "checkpoint/training.safetensors", checkpoint, resume_as_whole),
+  subject.new("checksums", "checkpoint/checksums.json", checkpoint, resume),
+  subject.new("experiment", "mle/seed-1/run.json", compared, compare_again),
 }
