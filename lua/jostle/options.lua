@@ -290,4 +290,19 @@ function options.list(item, default)
   end, default)
 end
 
+--- Internal: a table whose keys are strings, and whose every value `item` accepts.
+---@param expects string
+---@param item jo.Rule
+---@param default? table
+---@return jo.Rule
+function options.by_name(expects, item, default)
+  return options.rule(expects, function(value)
+    if type(value) ~= "table" then return false end
+    for name, member in pairs(value) do
+      if type(name) ~= "string" or not item.accepts(member) then return false end
+    end
+    return true
+  end, default)
+end
+
 return options

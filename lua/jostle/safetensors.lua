@@ -19,18 +19,8 @@ local READABLE = {
 }
 local WRITABLE = { [C.JO_F32] = "F32", [C.JO_I32] = "I32" }
 
-local function map_of(expects, accepts, default)
-  return options.rule(expects, function(map)
-    if type(map) ~= "table" then return false end
-    for key, value in pairs(map) do
-      if type(key) ~= "string" or not accepts(value) then return false end
-    end
-    return true
-  end, default)
-end
-
-local TENSORS = map_of("a table from names to tensors", Tensor.is)
-local STRINGS = map_of("a table from strings to strings", options.string().accepts, {})
+local TENSORS = options.by_name("a table from names to tensors", Tensor.rule)
+local STRINGS = options.by_name("a table from strings to strings", options.string(), {})
 local SIZES = options.list(options.integer(nil, 0, 2 ^ 53))
 
 local function product(sizes, first)

@@ -1,4 +1,8 @@
 -- The faults that fuzzing has found, each cut down to its cause.
+local checksums = require("jostle.train.checksums")
+local edit_json = require("tests.hub.tiny").edit_json
+local experiment = require("tests.support.experiment")
+local fails = require("tests.support.fails")
 local front_end = require("tests.notebook.front_end")
 local jo = require("jostle")
 local mistake = require("tests.support.mistakes")
@@ -25,6 +29,36 @@ describe("what fuzzing found", function()
     assert.matches("not an object", kernel:ask("is_complete_request", "null").evalue)
     local range = { hist_access_type = "range", start = {} }
     assert.matches("start must be a number", kernel:ask("history_request", range).evalue)
+  end)
+
+  it("in a model's list of modules", function()
+    toy.model():save(folder.path .. "/model")
+    edit_json(folder.path .. "/model/config.json", function(config)
+      config.modules = { { heads = "linear" } }
+    end)
+    mistake("modules must be", jo.load, folder.path .. "/model")
+  end)
+
+  it("in a checkpoint's count of snapshots, which took for ever", function()
+    toy.train { dir = folder.path, steps = 1 }
+    edit_json(folder.path .. "/checkpoint/state.json", function(state)
+      state.snapshots = 2 ^ 31 - 1
+    end)
+    os.remove(folder.path .. "/checkpoint/" .. checksums.FILE)
+    checksums.write(folder.path .. "/checkpoint", {})
+    fails("snapshots must be", toy.train, { dir = folder.path, steps = 2 })
+  end)
+
+  it("in an experiment's record of a run", function()
+    experiment.run(folder.path)
+    local sound = folder:read("mle/seed-1/run.json")
+    for key, value in pairs { start = false, summary = { updates = "x" } } do
+      folder:write("mle/seed-1/run.json", sound)
+      edit_json(folder.path .. "/mle/seed-1/run.json", function(record)
+        record[key] = value or nil
+      end)
+      assert.matches(key .. " must be", experiment.run(folder.path).failures[1].message)
+    end
   end)
 
   it("in public calls", function()

@@ -112,10 +112,26 @@ local function is_finished(dir, earlier, asked)
     and shelf.find(dir, folder.FILES) == dir .. shelf.LATEST
 end
 
+local RECORD = {
+  settings = options.table(),
+  start = options.list(options.number()),
+  summary = options.by_name("a table of numbers by name", options.number()),
+}
+
+local function read_record(path)
+  local record = store.read(path)
+  for key, rule in pairs(next(record) and RECORD or {}) do
+    -- A run has its summary once it has finished.
+    local check = (key ~= "summary" or record.checkpoint) and options.argument or options.value
+    check(path, key, record[key], rule)
+  end
+  return record
+end
+
 local function train(run, variant, model, parent)
   local given = options.merge(variant.train, { model = model, dir = run.dir, seed = run.seed })
   local s, path = settings.read(given), run.dir .. "/run.json"
-  local earlier = store.read(path)
+  local earlier = read_record(path)
   local asked = {
     settings = options.merge(settings.describe(s), { augment = variant.augment and "a function" }),
     steps = s.steps,

@@ -161,7 +161,7 @@ local STORED = {
   max_source = options.integer(nil, 2),
   decoding = options.table {},
   recipe = options.list(options.table(), {}),
-  modules = options.table {},
+  modules = options.by_name("a table of kinds by name", options.string(), {}),
 }
 
 --- Whether a parsed config.json is Jostle's.

@@ -93,6 +93,8 @@ local function read_state(path)
   local stored = json.read(path)
   folder.check_version(path, stored, shelf.FORMAT, shelf.VERSION)
   local state = options.read(path, stored, STATE)
+  local room = state.settings["keep.average"]
+  options.value(path, "snapshots", state.snapshots, options.integer(nil, 0, tonumber(room) or 1))
   state.position = options.read(path, state.position, POSITION)
   state.closing = state.closing
     and options.read(path, state.closing, { step = COUNT, score = STATE.best })

@@ -6,18 +6,8 @@ local memory = {}
 --- Named numbers, none at first. They are saved with the run, and change only with a whole update.
 ---@alias jo.State table<string, number>
 
-local function by_name(expects, rule)
-  return options.rule(expects, function(value)
-    if type(value) ~= "table" then return false end
-    for name, item in pairs(value) do
-      if type(name) ~= "string" or not rule.accepts(item) then return false end
-    end
-    return true
-  end)
-end
-
-local STATE = by_name("a table of finite numbers by name", options.number())
-memory.STATES = by_name("a table of the ingredients' states", STATE)
+local STATE = options.by_name("a table of finite numbers by name", options.number())
+memory.STATES = options.by_name("a table of the ingredients' states", STATE)
 
 local function logged_by(part, row)
   local logged, prefix = {}, part.name .. "."
