@@ -4,9 +4,11 @@
 #include "core/tensor/interrupt.h"
 #include "core/tensor/memory.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -17,6 +19,7 @@ enum { MOST_EXPANSION = 500, HARMLESS_BYTES = 64 << 20, HARMLESS_LINES = 1 << 21
 
 struct jo_lines {
   gzFile file;
+  int descriptor; /* `file` owns it */
   bool typed, ended;
   int64_t number; /* of the line being read, from 1 */
   jo_bytes buffer;
@@ -37,6 +40,7 @@ jo_status jo_lines_open(jo_lines **lines, const char *path) {
     free(opened);
     return JO_OUT_OF_MEMORY();
   }
+  opened->descriptor = descriptor;
   opened->typed = standard && isatty(descriptor);
   (void)snprintf(opened->name, sizeof opened->name, "%s", name);
   jo_memory_count(FOOTPRINT);
@@ -67,6 +71,16 @@ static jo_status check_expansion(const jo_lines *lines) {
                 "if it is meant to, unpack it first");
 }
 
+/* zlib ignores what follows the last gzip member, as after `cat a.gz b.txt`. A member ends in its
+ * size, and four bytes of text spell at least 160 MiB. */
+static bool ends_in_other_bytes(const jo_lines *lines) {
+  uint32_t stated = 0;
+  struct stat status;
+  return !lines->typed && !gzdirect(lines->file) && fstat(lines->descriptor, &status) == 0 &&
+         pread(lines->descriptor, &stated, sizeof stated, status.st_size - 4) == sizeof stated &&
+         le32toh(stated) > gztell(lines->file);
+}
+
 /* Moves the unfinished line to the front of the buffer and reads more behind it. */
 static jo_status refill(jo_lines *lines) {
   JO_TRY(jo_interrupt_poll());
@@ -91,6 +105,8 @@ static jo_status refill(jo_lines *lines) {
   if (fault == Z_BUF_ERROR) return refuse(lines, "the gzip stream is cut short", "fetch it again");
   if (fault == Z_DATA_ERROR) return refuse(lines, "the gzip stream is damaged", "fetch it again");
   if (got < 0) return JO_FILE_FAIL("read", lines->name);
+  if (ends_in_other_bytes(lines))
+    return refuse(lines, "other bytes follow the gzip stream", "unpack each part, then join them");
   lines->ended = true;
   return JO_OK;
 }

@@ -50,6 +50,11 @@ describe("reading lines", function()
     assert.same({ "one", "two" }, read(gzip("one\n") .. gzip("two\n")))
   end)
 
+  it("refuses plain text that was joined to gzip, but not padding", function()
+    fails("text, line 2: other bytes follow the gzip stream", read, gzip("one\n") .. "two\n")
+    assert.same({ "one" }, read(gzip("one\n") .. ("\0"):rep(8)))
+  end)
+
   it("reads standard input", function()
     local script = [[jostle -e 'print(unpack(require("jostle.files").read_lines("-")))']]
     assert.equal("a\tb\n", folder:run(script, "a\r\nb").out)
