@@ -5,6 +5,7 @@ local lfs = require("lfs")
 local toy = require("tests.support.toy")
 
 local RUNNABLE = {
+  "audit",
   "tensors",
   "models",
   "metrics",

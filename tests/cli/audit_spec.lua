@@ -55,6 +55,7 @@ describe("jostle audit", function()
   for _, case in ipairs {
     { 2, "--source de", "give --source and --target, or --table" },
     { 2, DATA .. "--drop empty", "--drop needs --write" },
+    { 2, DATA .. "--columns 2 1", "need a table" },
     { 2, DATA .. "--write a", "--write takes two values" },
     { 2, DATA .. "--write ./en b", "--write would replace en" },
     { 1, DATA .. "--write a a", "both sides would go to a" },

@@ -4,7 +4,7 @@
 #include "kernels/cpu/simd/rows.h"
 #include "kernels/random.h"
 
-enum { COST_EACH = 4 };
+enum { COST_EACH = 4, STRETCH = 64 };
 
 typedef struct {
   const jo_choice_args *args;
@@ -34,7 +34,6 @@ static bool any_above(const float *x, int64_t count, float bar) {
 
 /* Lists up to `count` > 0 allowed tokens, best first. Returns how many. */
 static int64_t list_best(int32_t *ids, int64_t count, const float *x, int64_t classes) {
-  enum { STRETCH = 64 };
   int64_t size = 0, next = 0;
   for (; next < classes && size < count; next++)
     if (!isnan(x[next])) ids[size++] = (int32_t)next;
@@ -78,6 +77,23 @@ static float nucleus_bar(const float *mass, int64_t classes, float share) {
   return jo_float_of(keeps);
 }
 
+/* -log(1 - u) is at least u, so few tokens need the logarithm, and few stretches a second look. */
+static void race(int32_t *id, const float *mass, int64_t classes, float bar, uint64_t key) {
+  float lead = 0;
+  for (uint32_t first = 0; first < classes; first += STRETCH) {
+    uint32_t end = (uint32_t)lesser(classes, first + STRETCH);
+    int may_lead = 0;
+    for (uint32_t i = first; i < end; i++) may_lead |= mass[i] > lead * jo_random_fine(key, i);
+    for (uint32_t i = first; may_lead && i < end; i++) {
+      float u = jo_random_fine(key, i);
+      if (mass[i] < bar || mass[i] <= lead * u) continue;
+      float score = mass[i] / -log1pf(-u);
+      if (score > lead) *id = (int32_t)i;
+      lead = fmaxf(lead, score);
+    }
+  }
+}
+
 /* Returns 1, or 0 when every token is banned. */
 static int64_t draw(const jo_choice_args *args, int32_t *id, const float *x, float *mass,
                     uint64_t key) {
@@ -92,15 +108,7 @@ static int64_t draw(const jo_choice_args *args, int32_t *id, const float *x, flo
   exponentiate(mass, x, classes, x[*id], 1 / args->temperature);
   for (int64_t i = 0; i < classes; i++) mass[i] = x[i] >= least ? mass[i] : 0;
   float bar = args->top_p < 1 ? nucleus_bar(mass, classes, args->top_p) : 0;
-  float lead = 0;
-  for (int64_t i = 0; i < classes; i++) {
-    float u = jo_random_fine(key, (uint32_t)i);
-    /* -log(1 - u) is at least u, so few tokens need the logarithm. */
-    if (mass[i] < bar || mass[i] <= lead * u) continue;
-    float score = mass[i] / -log1pf(-u);
-    if (score > lead) *id = (int32_t)i;
-    lead = fmaxf(lead, score);
-  }
+  race(id, mass, classes, bar, key);
   return 1;
 }
 

@@ -67,6 +67,13 @@ local function read(words)
     end
   end
   if given.drop and not given.write then failure.usage("--drop needs --write") end
+  local has_table = given.table ~= nil
+  for _, paths in ipairs(given.test) do
+    has_table = has_table or #paths == 1
+  end
+  if not has_table and next(arguments.pick(given, "columns header quotes separator")) then
+    failure.usage("--columns, --header, --quotes and --separator need a table")
+  end
   given.paths = given.table and { given.table } or { given.source, given.target }
   return given
 end
