@@ -1,7 +1,7 @@
 # Formatters, linters and type checkers.
 sources_named = $(sort $(shell find $(2) -name '$(1)'))
 C_FILES = $(foreach name,*.c *.cc *.cu *.h,$(call sources_named,$(name),core examples kernels scripts tests))
-LUA_FOLDERS := lua scripts tests
+LUA_FOLDERS := lua notebooks scripts tests
 TYPED_PYTHON = $(call sources_named,*.py,scripts)
 LINT_BIN := $(LINT_PREFIX)/bin
 LINT_BUILD := $(BUILD)/lint

@@ -12,3 +12,12 @@ $(NOTEBOOK_PLUGIN): $(NOTEBOOK_OBJECTS) | $(LIBRARY)
 	  $(shell pkg-config --libs libzmq jansson glib-2.0) -o $@
 
 -include $(NOTEBOOK_OBJECTS:.o=.d)
+
+NOTEBOOKS ?= $(sort $(wildcard notebooks/*.ipynb))
+
+.PHONY: notebooks
+
+notebooks: ready ## run the notebooks again, and save them with their output; NOTEBOOKS chooses some
+	@$(call install_packages,$(DEMO_PACKAGES))
+	@$(call install_tools,$(NOTEBOOK_PREFIX),$(NOTEBOOK_TOOLS))
+	@JOSTLE="$(abspath $(JOSTLE))" "$(NOTEBOOK_PREFIX)/bin/python" scripts/notebooks.py $(NOTEBOOKS)

@@ -16,7 +16,9 @@ LINT_TOOLS := python=3.12 ruff=0.16 mypy=1.20 lua-language-server=3.17 stylua=2.
 PARITY_PREFIX ?= $(TOOLS)/parity
 PARITY_TOOLS := python=3.12 pytorch-cpu=2.13 transformers=5.17 sentencepiece=0.2 sacrebleu=2.6 \
   safetensors=0.8 numpy=2.5 rouge-score=0.1 jupyter_kernel_test=0.7 nbformat=5.11 \
-  tensorboard==2.20.0
+  tensorboard==2.20.0 nbclient==0.11.0
+NOTEBOOK_PREFIX ?= $(TOOLS)/notebooks
+NOTEBOOK_TOOLS := python=3.12 nbclient=0.11
 BENCH_TOOLS := $(PARITY_TOOLS) ctranslate2==4.9.4 opentsne==1.0.4
 
 unless_disabled = $(if $(filter no,$(SETUP)),:,$(1))

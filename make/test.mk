@@ -24,6 +24,7 @@ test-sanitize: ## run the specs under AddressSanitizer, with leak checks, and UB
 	@$(MAKE) BUILD=$(BUILD)/sanitize OPTIMISE="$(SANITIZE)" NVCC= test
 
 parity: ready ## compare with PyTorch and other references, on the corpora in JOSTLE_DATA
+	@$(call install_packages,$(DEMO_PACKAGES))
 	@$(call install_tools,$(PARITY_PREFIX),$(PARITY_TOOLS))
 	@$(MAKE) --silent --keep-going --output-sync $(IN_PARALLEL) $(PARITY_RUNS)
 

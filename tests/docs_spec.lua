@@ -8,6 +8,7 @@ local RUNNABLE = {
   "audit",
   "tensors",
   "models",
+  "notebooks",
   "metrics",
   "training",
   "experiments",

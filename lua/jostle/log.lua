@@ -21,9 +21,14 @@ function log.clear_status()
   status_shown = false
 end
 
-local function to_standard_error(line)
+--- Takes the messages that are no warnings, in place of standard error.
+---@type file*?
+log.info_file = nil
+
+local function to_standard_error(line, level)
   log.clear_status()
-  io.stderr:write(line .. "\n")
+  local file = level == "info" and log.info_file or io.stderr
+  file:write(line .. "\n")
 end
 
 --- Receives each message, without a line break. Replace it to capture or silence them.

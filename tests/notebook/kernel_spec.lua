@@ -104,10 +104,10 @@ describe("the kernel", function()
 
   it("streams print, io.write, commands and the log, in order with what is shown", function()
     local reply = kernel:run([[
-      print("a", 1) io.write("b") os.execute("echo c")
+      print("a", 1) io.write("b") os.execute("printf c") require("jostle.log").info("!")
       jo.display("d")
       require("jostle.log").warn("e")]])
-    assert.same({ "a\t1\nbc\n", "warning: e\n" }, { reply.stdout, reply.stderr })
+    assert.same({ "a\t1\nbc!\n", "warning: e\n" }, { reply.stdout, reply.stderr })
     assert.matches("^[stream ]+display_data stream$", types_of(reply))
   end)
 

@@ -42,7 +42,7 @@ function Runner:evaluate(code, name)
   for _, statement in ipairs(list) do
     local blocks_ended = self.session.blocks_ended
     values = packed(compile(statement)())
-    if statement.closed then values = packed() end
+    if statement.closed and statement.kind == "expression" then values = packed() end
     if statement.kind == "block" and self.session.blocks_ended == blocks_ended then break end
   end
   return values

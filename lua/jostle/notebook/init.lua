@@ -5,6 +5,7 @@ local cells = require("jostle.notebook.cells")
 local connection = require("jostle.notebook.connection")
 local history = require("jostle.notebook.history")
 local json = require("jostle.json")
+local log = require("jostle.log")
 local mishap = require("jostle.notebook.mishap")
 local options = require("jostle.options")
 local server = require("jostle.notebook.server")
@@ -82,9 +83,7 @@ local function reply_to(runner, request)
 end
 
 local function answer(runner, request, skip_others)
-  if request.skipped then
-    return request:reply { status = "aborted", execution_count = #runner.history }
-  end
+  if request.skipped then return request:reply { status = "aborted" } end
   local ok, reply, stops = xpcall(reply_to, mishap.capture, runner, request)
   if ok and stops then skip_others() end
   request:reply(ok and reply or runner:refusal(reply))
@@ -119,6 +118,8 @@ end
 ---@param path string
 function notebook.serve(path)
   C.jo_interrupt_hold(true)
+  -- Front ends put standard error on red, which suits only warnings.
+  log.info_file = io.stdout
   rawset(_G, "jo", require("jostle"))
   -- A file that a cell runs must not take the kernel's arguments for its own.
   rawset(_G, "arg", { [0] = "notebook" })

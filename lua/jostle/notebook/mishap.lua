@@ -63,7 +63,8 @@ end
 function mishap.describe(caught, sources, variables)
   local message = caught.failure.message
   local clean, is_interrupt = terminal.clean_lines(message), errors.is_interrupt(message)
-  local lines, line = { colour.ansi("error", clean) }, explain.line(message, sources)
+  -- Bold and not red, since front ends put errors on red.
+  local lines, line = { colour.ansi("heading", clean) }, explain.line(message, sources)
   if line then
     local ok, hint = pcall(explain.misspelling, message, line, variables)
     lines[2], lines[3] = "  | " .. line, ok and hint and "  " .. terminal.clean(hint) or nil

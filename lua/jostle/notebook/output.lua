@@ -10,6 +10,8 @@ local terminal = require("jostle.terminal")
 
 local output = {}
 
+--- As many as JupyterLab's tooltip holds.
+local PAGE_COLUMNS = 88
 local IS_BINARY = { ["image/png"] = true, ["image/jpeg"] = true, ["application/pdf"] = true }
 local FORMS = 'display() must return texts by media type, such as { ["text/html"] = "…" }'
 
@@ -42,7 +44,7 @@ end
 ---@param help jo.Help
 ---@return table<string, string>
 function output.page(help)
-  return { ["text/plain"] = show(help, terminal.columns(), colour.ansi) }
+  return { ["text/plain"] = show(help, PAGE_COLUMNS, colour.ansi) }
 end
 
 --- The values of a cell's last expression as one bundle. Of several tables or figures, all but the
