@@ -67,6 +67,13 @@ describe("an experiment's runs", function()
     assert.same({ "training mle, seed 1", clean }, work { train = experiment.train { steps = 3 } })
   end)
 
+  check("do not pass a later call's model or decodes for their own", function(dir)
+    local results = run(dir)
+    run(dir, { train = experiment.train { steps = 3 }, test = TEST:take(2) })
+    mistake("seed%-1 has changed since this experiment", results.model, results, "mle")
+    mistake("clean.txt has changed since this experiment", results.outputs, results, "mle")
+  end)
+
   check("stop at Ctrl-C, and resume to the same weights", function(dir)
     local pressed, updates = false, {}
     local presser = hook(function(step)

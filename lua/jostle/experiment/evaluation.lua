@@ -21,8 +21,10 @@ end
 ---@param name string the condition's
 ---@return string[]
 function evaluation.outputs(run, name)
-  local outputs = {}
-  for line in files.read(decodes_path(run, name)):gmatch("([^\n]*)\n") do
+  local path, outputs = decodes_path(run, name), {}
+  local text = files.read(path)
+  errors.check(store.hash(text) == run.hashes[name], "%s has changed since this experiment", path)
+  for line in text:gmatch("([^\n]*)\n") do
     outputs[#outputs + 1] = line
   end
   return outputs
@@ -55,7 +57,7 @@ local function decode_condition(run, variant, trained, get_model, texts, conditi
     decode = schedule.describe(options.merge(trained.decoding, decode)),
     by_function = variant.decoder and true,
   }
-  store.cache(decodes_path(run, condition.name), inputs, function(path)
+  return store.cache(decodes_path(run, condition.name), inputs, function(path)
     log.info("decoding %s, seed %d: %s", variant.title, run.seed, condition.name)
     if condition.kind then
       files.write_lines(
@@ -80,7 +82,8 @@ function evaluation.complete(run, variant, trained, s)
   end
   local texts = s.test:sources()
   for _, condition in ipairs(s.conditions) do
-    decode_condition(run, variant, trained, get_model, texts, condition)
+    run.hashes[condition.name] =
+      decode_condition(run, variant, trained, get_model, texts, condition)
   end
   if not s.embed then return end
   local inputs = { model = trained.identity, pairs = s.embed:fingerprint() }

@@ -18,6 +18,7 @@ local training = require("jostle.experiment.training")
 ---@field scores table<string, table<string, number>> by condition, such as "clean", and metric
 ---@field results table<string, table<string, jo.Score>> the same as the metrics gave them
 ---@field resamples table<string, boolean> the metrics that the bootstrap tests
+---@field hashes table<string, string> of its decodes, by condition
 ---@field trained? jo.Trained
 ---@field decoded? boolean
 
@@ -55,7 +56,7 @@ end
 local function new_run(s, variant, seed)
   local dir = ("%s/%s/seed-%d"):format(s.dir, variant.folder, seed)
   local run = { variant = variant.name, seed = seed, dir = dir, scores = {}, results = {} }
-  run.resamples = {}
+  run.resamples, run.hashes = {}, {}
   for _, condition in ipairs(s.conditions) do
     run.scores[condition.name], run.results[condition.name] = {}, {}
   end

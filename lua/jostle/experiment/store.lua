@@ -48,16 +48,18 @@ end
 ---@param path string
 ---@param inputs table<string, any>
 ---@param make fun(path: string)
+---@return string hash of the file
 function store.cache(path, inputs, make)
   local record_path = path:gsub("%.%w+$", ".json")
   local record = store.read(record_path)
   local asked_before = record.inputs and store.hash(record.inputs) == store.hash(inputs)
-  if asked_before and files.exists(path) and record.hash == store.hash(files.read(path)) then
-    return
+  if not (asked_before and files.exists(path) and record.hash == store.hash(files.read(path))) then
+    files.make_folder(path:match("^.*/"))
+    make(path)
+    record = { inputs = inputs, hash = store.hash(files.read(path)) }
+    store.write(record_path, record)
   end
-  files.make_folder(path:match("^.*/"))
-  make(path)
-  store.write(record_path, { inputs = inputs, hash = store.hash(files.read(path)) })
+  return record.hash
 end
 
 return store

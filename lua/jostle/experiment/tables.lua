@@ -90,7 +90,7 @@ end
 ---@param s { title?: string, level: number, p_values: boolean, also: string[] }
 ---@return jo.Table
 function tables.scores(results, s)
-  local columns, rows, used, measures = { "variant" }, {}, {}, results.metrics
+  local columns, rows, used, measures = { { key = "variant" } }, {}, {}, results.metrics
   for i, row in ipairs(results.rows) do
     rows[i] = { variant = row.title, seeds = row.seeds }
     for _, measure in ipairs(measures) do
@@ -100,7 +100,7 @@ function tables.scores(results, s)
       rows[i][key] = row[key]
     end
   end
-  columns[2] = results.failures[1] and "seeds"
+  columns[2] = results.failures[1] and { key = "seeds" }
   for _, measure in ipairs(measures) do
     columns[#columns + 1] = score_column(measure.name, measure.title, measure)
     if s.p_values then add_p_values(columns, rows, results, measure) end
@@ -145,7 +145,7 @@ end
 ---@param s { title?: string, level: number, kind: string, scaled: boolean, measure: jo.Measure, conditions: jo.Condition[] }
 ---@return jo.Table
 function tables.noise(results, s)
-  local columns, rows, used = { "variant" }, {}, {}
+  local columns, rows, used = { { key = "variant" } }, {}, {}
   local baseline = results.of_variant[results.settings.baseline]
   for i, row in ipairs(results.rows) do
     rows[i] = { variant = row.title }

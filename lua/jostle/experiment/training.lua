@@ -190,6 +190,8 @@ return function(run, variant, parent, usual)
     identity = ("%s in %s"):format(record.checkpoint, placement.precision),
     load = function()
       -- Never the checkpoint before it, whose scores would pass for the finished run's.
+      local unchanged = identify(run.dir) == record.checkpoint
+      errors.check(unchanged, "%s has changed since this experiment", run.dir)
       local loaded = jo.load(run.dir .. shelf.LATEST, placement)
       loaded.decoding = options.merge(decoding)
       return loaded

@@ -74,6 +74,8 @@ function study.open(given)
   }, Study)
 end
 
+local VARIANTS = options.list(options.either(options.string(), options.table()))
+
 --- Adds a variant, behind the one that it starts from.
 local function add_variant(self, variants, wanted)
   local variant = type(wanted) == "table" and wanted or self.catalogue[wanted]
@@ -96,7 +98,9 @@ end
 ---@param given table options of `jo.experiment`, over the task's
 ---@return jo.Results
 function Study:run(given)
-  local task, listed, variants = self.task, given.variants or self.variants, {}
+  local listed =
+    options.argument("study:run", "variants", given.variants or self.variants, VARIANTS)
+  local task, variants = self.task, {}
   for _, wanted in ipairs(listed) do
     add_variant(self, variants, wanted)
   end
