@@ -9,6 +9,7 @@ JOSTLE := $(BUILD)/bin/jostle
 include make/build.mk
 include make/setup.mk
 include make/cuda.mk
+include make/mpi.mk
 include make/notebooks.mk
 include make/test.mk
 include make/fuzz.mk

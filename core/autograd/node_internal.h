@@ -73,11 +73,18 @@ struct jo_node {
   /* The state of one walk. */
   jo_tensor *grads[JO_MAX_OUTPUTS];
   bool listed, needed;
+  int64_t uses_left; /* by ops that the walk has yet to reach */
   jo_node *next;
 
   size_t bytes;
   max_align_t context[];
 };
+
+/* As jo_backward without `keep`, and calls `after_op(context)` after each op. */
+jo_status jo_backward_watched(jo_tensor *loss, jo_status (*after_op)(void *), void *context);
+
+/* Whether the backward pass that is being watched may still add to a leaf's gradient. */
+bool jo_leaf_awaited(const jo_tensor *leaf);
 
 void jo_node_free_saved(jo_node *node);
 /* Accepts NULL. */

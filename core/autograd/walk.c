@@ -11,6 +11,8 @@ typedef struct {
   bool keep;
   jo_node **nodes; /* oldest first */
   size_t count;
+  jo_status (*after_op)(void *); /* or NULL */
+  void *context;
 } walk;
 
 /* Links the nodes behind the root through `next`. Those older than the target cannot lead to it. */
@@ -41,6 +43,7 @@ static void clear_grads(jo_node *node) {
 static void unlink_nodes(const walk *w) {
   for (jo_node *node = w->root; node; node = node->next) {
     node->listed = node->needed = false;
+    node->uses_left = 0;
     clear_grads(node);
   }
 }
@@ -98,6 +101,24 @@ static jo_status differentiate(const walk *w, jo_node *node) {
   return JO_OK;
 }
 
+static void count_uses(const jo_node *node, int change) {
+  for (int i = 0; i < JO_MAX_INPUTS; i++)
+    if (node->inputs[i].node) node->inputs[i].node->uses_left += change;
+}
+
+bool jo_leaf_awaited(const jo_tensor *leaf) { return leaf->node->uses_left > 0; }
+
+static jo_status differentiate_all(const walk *w) {
+  for (size_t n = 0; w->after_op && n < w->count; n++) count_uses(w->nodes[n], 1);
+  for (size_t n = w->count; n-- > 0;) {
+    JO_TRY(differentiate(w, w->nodes[n]));
+    if (!w->after_op) continue;
+    count_uses(w->nodes[n], -1);
+    JO_TRY(w->after_op(w->context));
+  }
+  return JO_OK;
+}
+
 static jo_status propagate(walk *w, const jo_tensor *loss) {
   JO_TRY(plan(w));
   if (!w->root->needed) return JO_OK;
@@ -107,19 +128,19 @@ static jo_status propagate(walk *w, const jo_tensor *loss) {
   jo_node seed = {.name = "backward", .inputs = {{w->root, loss->output}}};
   jo_flow flow = {.needs = {true}, .node = &seed, .into_leaves = !w->target};
   JO_TRY(jo_flow_give(&flow, 0, one));
-  for (size_t n = w->count; n-- > 0;) JO_TRY(differentiate(w, w->nodes[n]));
-  return JO_OK;
+  return differentiate_all(w);
 }
 
 static jo_status run(jo_tensor **grad, const char *name, const jo_tensor *loss, const jo_tensor *x,
-                     bool keep) {
+                     walk w) {
   JO_REQUIRE(jo_tensor_count(loss) == 1, "%s: the loss must be one number, not %s; sum it first",
              name, JO_SHAPE_TEXT(loss));
   JO_REQUIRE(loss->node,
              "%s: the loss is not on the tape: it depends on no parameter and on nothing marked "
              "with :requires_grad(), or was computed without gradients",
              name);
-  walk w = {.root = loss->node, .target = x ? x->node : NULL, .keep = keep};
+  w.root = loss->node;
+  w.target = x ? x->node : NULL;
   w.count = link_nodes(&w);
   bool recording = jo_set_recording(false);
   int scope = jo_profile_scope();
@@ -137,11 +158,15 @@ static jo_status run(jo_tensor **grad, const char *name, const jo_tensor *loss, 
 }
 
 jo_status jo_backward(jo_tensor *loss, bool keep) {
-  return run(NULL, "backward", loss, NULL, keep);
+  return run(NULL, "backward", loss, NULL, (walk){.keep = keep});
+}
+
+jo_status jo_backward_watched(jo_tensor *loss, jo_status (*after_op)(void *), void *context) {
+  return run(NULL, "backward", loss, NULL, (walk){.after_op = after_op, .context = context});
 }
 
 jo_status jo_grad(jo_tensor **grad, jo_tensor *loss, jo_tensor *x) {
   JO_REQUIRE(x->node, "grad: the tensor is not on the tape; call :requires_grad() on it before "
                       "computing the loss");
-  return run(grad, "grad", loss, x, true);
+  return run(grad, "grad", loss, x, (walk){.keep = true});
 }

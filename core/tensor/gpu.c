@@ -1,45 +1,36 @@
 #include "core/tensor/gpu.h"
 
+#include "core/tensor/plugins_internal.h"
 #include "kernels/plugin.h"
 
 #include <dlfcn.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
 static struct {
   bool tried;
+  int place;
   const jo_backend *backend;
   __typeof__(jo_plugin_counts) *counts;
   __typeof__(jo_plugin_allow_tf32) *allow_tf32;
+  __typeof__(jo_plugin_link) *link;
   char obstacle[PATH_MAX];
 } plugin;
 
-/* NULL when there is no such file. */
-static const char *path_beside_library(void) {
-  static char path[PATH_MAX];
-  Dl_info library;
-  const char *slash = dladdr(path, &library) ? strrchr(library.dli_fname, '/') : NULL;
-  if (!slash) return NULL;
-  (void)snprintf(path, sizeof path, "%.*s/libjostle_cuda.so", (int)(slash - library.dli_fname),
-                 library.dli_fname);
-  return access(path, F_OK) == 0 ? path : NULL;
-}
-
 /* Gives the obstacle, if there is one. */
 static const char *open_plugin(void) {
-  const char *path = getenv("JOSTLE_CUDA_PLUGIN");
-  if (!path || !*path) path = path_beside_library();
+  const char *path = jo_plugin_path("JOSTLE_CUDA_PLUGIN", "libjostle_cuda.so");
   if (!path) return "the CUDA plug-in is not built; put NVIDIA's nvcc on PATH and run make";
   void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
   if (!library) return dlerror();
   __typeof__(jo_plugin_open) *open_table = dlsym(library, "jo_plugin_open");
   plugin.counts = dlsym(library, "jo_plugin_counts");
   plugin.allow_tf32 = dlsym(library, "jo_plugin_allow_tf32");
-  if (!open_table || !plugin.counts || !plugin.allow_tf32)
+  plugin.link = dlsym(library, "jo_plugin_link");
+  __typeof__(jo_plugin_choose) *choose = dlsym(library, "jo_plugin_choose");
+  if (!open_table || !choose || !plugin.counts || !plugin.allow_tf32)
     return "the library in the CUDA plug-in's place is not that plug-in";
+  choose(plugin.place);
   const char *why_not = NULL;
   plugin.backend = open_table(&why_not);
   return why_not;
@@ -52,6 +43,12 @@ const jo_backend *jo_gpu_backend(void) {
     if (obstacle) (void)snprintf(plugin.obstacle, sizeof plugin.obstacle, "%s", obstacle);
   }
   return plugin.backend;
+}
+
+void jo_gpu_choose(int place) { plugin.place = place; }
+
+const jo_gpu_link *jo_gpu_link_table(void) {
+  return jo_gpu_backend() && plugin.link ? plugin.link() : NULL;
 }
 
 const char *jo_gpu_obstacle(void) { return jo_gpu_backend() ? NULL : plugin.obstacle; }

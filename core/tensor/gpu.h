@@ -9,6 +9,16 @@
 const jo_backend *jo_gpu_backend(void);
 const char *jo_gpu_obstacle(void);
 
+/* Before the GPU is opened: the process's place among those on its machine, from 0. */
+void jo_gpu_choose(int place);
+
+#ifndef JO_FFI
+#include "kernels/sums.h"
+
+/* NULL without a GPU, or if the plug-in has no NCCL. */
+const jo_gpu_link *jo_gpu_link_table(void);
+#endif
+
 typedef struct {
   int64_t launches, waits;
 } jo_gpu_activity;

@@ -5,7 +5,8 @@ CUDA_PLUGIN := $(BUILD)/lib/libjostle_cuda.so
 
 ifneq ($(NVCC),)
 CUDA_ROOT ?= $(abspath $(dir $(NVCC))..)
-CUDA_OBJECTS := $(call object_of,$(CUDA_SOURCES) kernels/cuda/lazy_cublas.c)
+CUDA_C_OBJECTS := $(call object_of,$(wildcard kernels/cuda/*.c))
+CUDA_OBJECTS := $(call object_of,$(CUDA_SOURCES)) $(CUDA_C_OBJECTS)
 
 # One PTX serves all three, and the driver compiles it for any later GPU.
 CUDA_TARGETS := -gencode 'arch=compute_80,code=[sm_80,sm_89,sm_90,compute_80]'
@@ -18,10 +19,9 @@ $(BUILD)/obj/%.cu.o: %.cu
 	@echo "  NVCC $<"
 	@$(NVCC) $(CUDA_FLAGS) $(CUDA_TARGETS) $(NVCCFLAGS) -MMD -MP -c $< -o $@
 
-$(call object_of,kernels/cuda/lazy_cublas.c): \
-  FILE_FLAGS := -fvisibility=hidden -isystem $(CUDA_ROOT)/include
+$(CUDA_C_OBJECTS): FILE_FLAGS := -fvisibility=hidden -isystem $(CUDA_ROOT)/include
 
-# The run path is where lazy_cublas.c looks for cuBLAS after LD_LIBRARY_PATH.
+# The run path is where cuBLAS and NCCL are looked for after LD_LIBRARY_PATH.
 $(CUDA_PLUGIN): $(CUDA_OBJECTS)
 	@mkdir -p $(@D)
 	@echo "  LD  $@"

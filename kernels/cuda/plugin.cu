@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "kernels/cuda/runtime.h"
+#include "kernels/cuda/stream.h"
 #include "kernels/plugin.h"
 
 namespace jo_cuda {
@@ -11,6 +12,7 @@ namespace jo_cuda {
 device_state gpu;
 
 static char reason[400], description[400];
+static int chosen;
 
 jo_status fail(jo_status status, const char *format, ...) {
   va_list values;
@@ -54,7 +56,8 @@ static jo_status find_device(cudaDeviceProp *properties) {
                 visible);
   }
   JO_CUDA_TRY(check(error, "looking for a GPU; check nvidia-smi"));
-  JO_CUDA_TRY(check(cudaGetDeviceProperties(properties, 0), "asking about the GPU"));
+  chosen %= count;
+  JO_CUDA_TRY(check(cudaGetDeviceProperties(properties, chosen), "asking about the GPU"));
   if (properties->major < 8)
     return fail(JO_DEVICE_ERROR,
                 "%.80s has compute capability %d.%d, and 8.0 or later is needed; choose a newer "
@@ -79,7 +82,7 @@ static jo_status start() {
   cudaDeviceProp properties;
   JO_CUDA_TRY(find_driver(&driver));
   JO_CUDA_TRY(find_device(&properties));
-  JO_CUDA_TRY(check(cudaSetDevice(0), "starting the GPU"));
+  JO_CUDA_TRY(check(cudaSetDevice(chosen), "starting the GPU"));
   JO_CUDA_TRY(check_free_memory());
   gpu.processors = properties.multiProcessorCount;
   gpu.most_shared = properties.sharedMemPerBlockOptin;
@@ -119,6 +122,10 @@ static jo_backend filled_table() {
 }
 
 } // namespace jo_cuda
+
+cudaStream_t jo_cuda_stream() { return jo_cuda::gpu.stream; }
+
+void jo_plugin_choose(int place) { jo_cuda::chosen = place; }
 
 const jo_backend *jo_plugin_open(const char **why_not) {
   static const jo_backend table = jo_cuda::filled_table();
