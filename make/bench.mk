@@ -4,7 +4,7 @@
 PEAK := $(BUILD)/bench/peak
 
 # Built afresh for the processor at hand, since it measures that one.
-bench: ready ## time Jostle in turns with its peers; BENCH=--help lists the options
+bench: mpi ## time Jostle in turns with its peers; BENCH=--help lists the options
 	@$(call install_tools,$(PARITY_PREFIX),$(BENCH_TOOLS))
 	@mkdir -p $(dir $(PEAK))
 	@$(CC) -O2 -march=native -ffp-contract=fast -fopenmp scripts/bench/peak.c -o $(PEAK)

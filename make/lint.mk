@@ -7,7 +7,7 @@ LINT_BIN := $(LINT_PREFIX)/bin
 LINT_BUILD := $(BUILD)/lint
 
 TIDY := $(addprefix tidy/,$(LIBRARY_SOURCES) $(SIMD_SOURCES) $(HOST_SOURCES) \
-  $(NOTEBOOK_SOURCES) $(EMULATOR_SOURCES))
+  $(NOTEBOOK_SOURCES) $(EMULATOR_SOURCES) $(if $(MPICC),$(MPI_SOURCE)))
 LINTS := lint-format lint-lua lint-lua-types lint-python lint-warnings lint-tidy
 
 .PHONY: lint lint-tools format $(LINTS) $(TIDY)
@@ -51,6 +51,8 @@ lint-tidy: $(TIDY)
 
 WIDEST_SET := $(lastword $(INSTRUCTION_SETS))
 tidy/kernels/cpu/simd/%: FILE_FLAGS := -DJO_SET=$(WIDEST_SET) $(SIMD_FLAGS_$(WIDEST_SET))
+
+tidy/$(MPI_SOURCE): FILE_FLAGS = $(patsubst -I%,-isystem %,$(shell $(MPICC) --showme:compile))
 
 $(TIDY): tidy/%:
 	@clang-tidy --quiet $* -- $(if $(filter %.cc,$*),-std=c++17,-std=c11) $(PREPROCESS) -fopenmp \

@@ -1,6 +1,5 @@
 # The MPI plug-in, which is built when mpicc is found. `make MPICC=` leaves it out.
 MPICC ?= $(shell command -v mpicc)
-MPI_PACKAGES := libopenmpi-dev openmpi-bin
 MPI_SOURCE := core/comm/mpi/transport.c
 MPI_PLUGIN := $(BUILD)/lib/libjostle_mpi.so
 MPI_SPECS ?= tests/mpi

@@ -4,6 +4,7 @@ BUILD_PACKAGES := gcc g++ pkg-config luajit libluajit-5.1-dev libreadline-dev li
   libpango1.0-dev 'libcurl4-openssl-dev|libcurl-dev' ca-certificates libglib2.0-dev \
   libstemmer-dev libzmq3-dev lua-argparse lua-filesystem fonts-dejavu-core
 DEMO_PACKAGES := trans-de-en
+MPI_PACKAGES := libopenmpi-dev openmpi-bin
 DEB_PACKAGES := dpkg-dev
 TEST_PACKAGES := lua-busted $(DEB_PACKAGES)
 LINT_PACKAGES := clang-format clang-tidy libomp-dev lua-check

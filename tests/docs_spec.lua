@@ -11,6 +11,7 @@ local RUNNABLE = {
   "notebooks",
   "metrics",
   "training",
+  "clusters",
   "experiments",
   "ingredients",
   "baselines",

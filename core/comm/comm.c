@@ -25,9 +25,11 @@ jo_status jo_comm_report(const jo_sums *sums, jo_status status) {
   return status == JO_OK ? JO_OK : JO_FAIL(status, "%s", sums->last_error());
 }
 
+const char *jo_comm_plugin(void) { return jo_plugin_path("JOSTLE_MPI_PLUGIN", "libjostle_mpi.so"); }
+
 static jo_status open_plugin(const jo_transport **transport) {
-  const char *path = jo_plugin_path("JOSTLE_MPI_PLUGIN", "libjostle_mpi.so");
-  JO_REQUIRE(path, "the MPI plug-in is not built; put Open MPI's mpicc on PATH and run make");
+  const char *path = jo_comm_plugin();
+  JO_REQUIRE(path, "the MPI plug-in is not built; run make mpi, or put mpicc on PATH and run make");
   /* Global, since MPI's own plug-ins may expect its symbols there. */
   void *library = dlopen(path, RTLD_NOW | RTLD_GLOBAL);
   JO_REQUIRE(library, "the MPI plug-in does not load: %s", dlerror());

@@ -5,6 +5,9 @@
 
 #include "core/tensor/error.h"
 
+/* The plug-in's path, without opening it; NULL if it is not built. */
+const char *jo_comm_plugin(void);
+
 /* Opens the plug-in and joins the others. From then on only the first has a standard output, and
  * programs that this one starts are no part of the job. */
 jo_status jo_comm_join(int *rank, int *count);

@@ -1,9 +1,11 @@
 --- Files and folders. Whatever is written here, except by `append`, appears whole or not at all.
+--- Under a launcher, one process writes it while the others wait.
 local errors = require("jostle.errors")
 local ffi = require("ffi")
 local lfs = require("lfs")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 
 local C = native.C
 local files = {}
@@ -202,13 +204,18 @@ local open_lines = native.constructor("jo_lines", C.jo_lines_close)
 function files.lines(path)
   local reader = open_lines(C.jo_lines_open, checked("lines", path))
   local line = ffi.new("jo_span") --[[@as any]]
-  return function()
+  local function next_line()
     if not reader then return nil end
     local status = C.jo_lines_next(reader, line)
     if status == C.JO_OK and line.bytes ~= nil then return ffi.string(line.bytes, line.size) end
     C.jo_lines_close(ffi.gc(reader, nil))
     reader = nil
     native.check(status)
+  end
+  if path ~= "-" or processes.count() == 1 then return next_line end
+  -- A launcher may give its input to the first process alone.
+  return function()
+    return processes.lead("reading standard input", next_line)
   end
 end
 
@@ -241,6 +248,10 @@ function files.read_lines(path)
     lines[count] = line
   end
   return lines
+end
+
+for _, name in ipairs { "write", "append", "make_folder", "remove_tree", "replace_folder" } do
+  files[name] = processes.writing_once(files[name])
 end
 
 return files

@@ -44,6 +44,7 @@ local PUBLIC = {
   pool = "functions:pool",
   preview = "looking.preview",
   probe = "probing",
+  processes = "processes",
   profile = "profile",
   r3f = "methods.r3f",
   r_drop = "methods.r_drop",

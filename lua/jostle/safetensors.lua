@@ -6,6 +6,7 @@ local files = require("jostle.files")
 local json = require("jostle.json")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 
 local C = native.C
 local safetensors = {}
@@ -65,6 +66,7 @@ function safetensors.save(path, tensors, metadata)
 end
 -- Compiled code could let go of `tensors` while only raw pointers to them are in use.
 jit.off(safetensors.save)
+safetensors.save = processes.writing_once(safetensors.save)
 
 local function check_entry(path, name, entry)
   local whole = type(entry) == "table"

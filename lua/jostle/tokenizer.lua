@@ -6,6 +6,7 @@ local files = require("jostle.files")
 local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 local store = require("jostle.data.store")
 
 local C = native.C
@@ -41,6 +42,19 @@ function tokenizer.is(value)
   return getmetatable(value) == Tokenizer
 end
 
+local function handle_of(self)
+  errors.check(
+    tokenizer.is(self),
+    "call a tokenizer's methods with a colon, as in tokenizer:size()"
+  )
+  return self.handle
+end
+
+local function model_bytes(self)
+  local model = C.jo_tokenizer_vocabulary(handle_of(self)).model
+  return model.bytes, model.size
+end
+
 local TEXT = options.either(options.rule("a corpus", corpus.is), options.list(options.string()))
 local TRAIN = {
   vocab_size = options.integer(8000, 5, MAX_VOCABULARY),
@@ -67,16 +81,7 @@ local function report_unused(report)
   end
 end
 
---- Learns one vocabulary for both sides, with pad 0, unk 1, bos 2 and eos 3.
---- `coverage` is the share of the text's characters that get a piece.
----
----     local tokenizer = jo.tokenizer.train(train, { vocab_size = 8000 })
----@param text jo.Corpus|string[]
----@param given? { vocab_size?: integer, algorithm?: "bpe"|"unigram", coverage?: number }
----@return jo.Tokenizer
-function tokenizer.train(text, given)
-  options.argument("jo.tokenizer.train", "the text", text, TEXT)
-  local chosen = options.read("jo.tokenizer.train", given, TRAIN)
+local function learn(text, chosen)
   local settings = ffi.new("jo_tokenizer_settings", {
     vocab_size = chosen.vocab_size,
     unigram = chosen.algorithm == "unigram",
@@ -90,6 +95,23 @@ function tokenizer.train(text, given)
     log.warn("the text gives only %d pieces, not vocab_size %d", trained:size(), chosen.vocab_size)
   end
   return trained
+end
+
+--- Learns one vocabulary for both sides, with pad 0, unk 1, bos 2 and eos 3.
+--- `coverage` is the share of the text's characters that get a piece.
+---
+---     local tokenizer = jo.tokenizer.train(train, { vocab_size = 8000 })
+---@param text jo.Corpus|string[]
+---@param given? { vocab_size?: integer, algorithm?: "bpe"|"unigram", coverage?: number }
+---@return jo.Tokenizer
+function tokenizer.train(text, given)
+  options.argument("jo.tokenizer.train", "the text", text, TEXT)
+  local chosen = options.read("jo.tokenizer.train", given, TRAIN)
+  if processes.count() == 1 then return learn(text, chosen) end
+  local bytes = processes.lead("training a tokenizer", function()
+    return ffi.string(model_bytes(learn(text, chosen)))
+  end)
+  return tokenizer.from_bytes(bytes, "the first process's tokenizer")
 end
 
 --- Internal: the tokenizer in the contents of a SentencePiece model, which errors call `name`.
@@ -110,14 +132,6 @@ end
 function tokenizer.load(path)
   options.argument("jo.tokenizer.load", "path", path, files.PATH)
   return tokenizer.from_bytes(files.read(path, MAX_MODEL_MIB), path)
-end
-
-local function handle_of(self)
-  errors.check(
-    tokenizer.is(self),
-    "call a tokenizer's methods with a colon, as in tokenizer:size()"
-  )
-  return self.handle
 end
 
 --- The number of pieces, special ones included.
@@ -205,11 +219,6 @@ function Tokenizer:ordinary_ids()
     self.ordinary = ids
   end
   return self.ordinary
-end
-
-local function model_bytes(self)
-  local model = C.jo_tokenizer_vocabulary(handle_of(self)).model
-  return model.bytes, model.size
 end
 
 --- Writes the model as any SentencePiece library reads it.

@@ -67,7 +67,7 @@ CASES = {
     ),
 }
 # These have no peer, and print their own tables.
-ALONE = ("overheads", "scaling")
+ALONE = ("overheads", "scaling", "processes")
 
 
 def native_precisions(device: str) -> list[str]:

@@ -35,18 +35,32 @@ function side.time(work, ...)
   return terminal.now() - started, result
 end
 
---- Runs the program again with these arguments.
+--- Runs the program again with these arguments, after the words of a launcher.
+---@param launcher (string|number)[]
 ---@param ... string|number
 ---@return string printed
-function side.output_of(...)
-  local words = {}
-  for i, word in ipairs { arg[-1], ... } do
+function side.output_under(launcher, ...)
+  local words = table.move(
+    { arg[-1], ... },
+    1,
+    1 + select("#", ...),
+    #launcher + 1,
+    { unpack(launcher) }
+  )
+  for i, word in ipairs(words) do
     words[i] = "'" .. tostring(word):gsub("'", "'\\''") .. "'"
   end
   local pipe = assert(io.popen("exec " .. table.concat(words, " ")))
   local printed = pipe:read("*a")
   pipe:close()
   return printed
+end
+
+--- The same without a launcher.
+---@param ... string|number
+---@return string printed
+function side.output_of(...)
+  return side.output_under({}, ...)
 end
 
 ---@return integer the most that this process has held, in MiB

@@ -23,7 +23,8 @@ write() {
 put bin "$JOSTLE"
 put lib "$BUILD"/lib/libjostle*.so
 put share/lua/5.1 lua/jostle
-put share/jostle/scripts scripts/demo.lua scripts/ding.lua scripts/tasks scripts/studies
+put share/jostle/scripts scripts/demo.lua scripts/ding.lua scripts/slurm.sh scripts/tasks \
+  scripts/studies
 put share/doc/jostle README.md docs examples
 
 mkdir -p "$stage/include/jostle"

@@ -32,5 +32,7 @@ return function(words)
   if obstacle ~= nil then row("no GPU", ffi.string(obstacle)) end
   row("instruction sets", instruction_sets())
   row("threads", C.jo_cpu_threads())
+  local plugin = C.jo_comm_plugin()
+  row("MPI plug-in", plugin ~= nil and ffi.string(plugin) or "not built; see make mpi")
   row("libraries", ffi.string(C.jo_library_versions()))
 end

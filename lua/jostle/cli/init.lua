@@ -96,10 +96,19 @@ local function run_code(code, script, arguments)
   end
 end
 
+--- A launcher gives its input to one process, and the others would wait for ever.
+local function refuse_conversation(request, script)
+  local reads_code = request.interactive or script == "-" or not script and #request.code == 0
+  if reads_code or script == "kernel" then
+    failure.usage("several processes need a script's file, -e or a command, and have no prompt")
+  end
+end
+
 local function dispatch(words)
   local request = read_options(words)
   if request.answer then return print(request.answer) end
   local script, arguments = words[request.first], {}
+  if require("jostle.processes").count() > 1 then refuse_conversation(request, script) end
   -- As in Lua: the script is arg[0], and what came before it has negative indices.
   for i = 0, #words do
     arguments[i - (script and request.first or 0)] = words[i]
@@ -132,5 +141,8 @@ end
 return function(words)
   local ok, caught = xpcall(dispatch, failure.capture, words)
   require("jostle.native").C.jo_interrupt_hold(true)
-  return ok and 0 or failure.report(caught, "jostle: ").status
+  local captured = not ok and failure.capture(caught) or nil
+  return require("jostle.processes.launch").leave(captured, function(reported)
+    failure.report(reported, "jostle: ")
+  end)
 end

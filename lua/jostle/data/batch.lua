@@ -6,6 +6,7 @@ local log = require("jostle.log")
 local native = require("jostle.native")
 local new_lost = require("jostle.data.lost")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 local side = require("jostle.data.side")
 
 local batch = {}
@@ -134,6 +135,21 @@ function Feed:batches(planning)
     taken = taken + 1
     return taken <= plan.count and self:batch(plan:rows(taken)) or nil
   end
+end
+
+--- Deals the corpus out to the processes in batches. All `take` each result, in the corpus's order.
+---@param place string
+---@param batch_tokens integer
+---@param work fun(batch: jo.Batch): any
+---@param take fun(result: any)
+function Feed:deal(place, batch_tokens, work, take)
+  local plan = self.ids:plan { batch_tokens = batch_tokens, shuffle = false }
+  if processes.count() > 1 then
+    place = processes.place_with(place, { self.ids.corpus:fingerprint(), plan.count })
+  end
+  processes.deal(place, plan.count, function(number)
+    return work(self:batch(plan:rows(number)))
+  end, take)
 end
 
 return batch

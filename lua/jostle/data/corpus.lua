@@ -6,6 +6,7 @@ local json = require("jostle.json")
 local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 local store = require("jostle.data.store")
 
 local C = native.C
@@ -178,6 +179,12 @@ function Corpus:audit(given)
   return require("jostle.audit")(self, given)
 end
 
+local write_sides = processes.writing_once(function(source_path, target_path, handle)
+  local joined = ffi.new("int32_t[1]")
+  native.check(C.jo_corpus_write(handle, source_path, target_path, joined))
+  if joined[0] > 0 then log.warn("texts whose line breaks became spaces: %d", joined[0]) end
+end)
+
 --- Writes the two files that `jo.data.parallel` reads, without the fields. A line feed inside a text
 --- becomes a space, with a warning.
 ---
@@ -189,9 +196,7 @@ function Corpus:save(source_path, target_path)
   options.argument("corpus:save", "the source file", source_path, PLAIN_FILE)
   options.argument("corpus:save", "the target file", target_path, PLAIN_FILE)
   errors.check(source_path ~= target_path, "corpus:save: both sides would go to %s", source_path)
-  local joined = ffi.new("int32_t[1]")
-  native.check(C.jo_corpus_write(self.handle, source_path, target_path, joined))
-  if joined[0] > 0 then log.warn("texts whose line breaks became spaces: %d", joined[0]) end
+  write_sides(source_path, target_path, self.handle)
 end
 
 --- The same pairs, in an order that depends on `seed` alone.

@@ -1,4 +1,5 @@
 --- `jo.experiment`: every variant with every seed, trained, decoded and scored.
+local dealing = require("jostle.experiment.dealing")
 local errors = require("jostle.errors")
 local evaluation = require("jostle.experiment.evaluation")
 local files = require("jostle.files")
@@ -6,6 +7,7 @@ local log = require("jostle.log")
 local measures = require("jostle.experiment.measures")
 local native = require("jostle.native")
 local new_results = require("jostle.experiment.results")
+local processes = require("jostle.processes")
 local random = require("jostle.random")
 local read_settings = require("jostle.experiment.settings")
 local training = require("jostle.experiment.training")
@@ -63,45 +65,74 @@ local function new_run(s, variant, seed)
   return run
 end
 
-local function carry_out(run, parent, s, failures)
+--- Sees that the run's folder has its model and its decodes.
+local function make(run, parent, s, failures, locking)
   local variant, lock = s.named[run.variant], nil
   local function train()
     errors.check(not parent or parent.trained, "it starts from %s, which failed", variant.from)
     files.make_folder(run.dir)
-    lock = files.lock(run.dir .. "/experiment.lock")
-    errors.check(lock, "another experiment is using %s", run.dir)
+    lock = locking and files.lock(run.dir .. "/experiment.lock")
+    errors.check(lock or not locking, "another experiment is using %s", run.dir)
     run.trained = training(run, variant, parent and parent.trained, s.train)
   end
   local ended, problem = pcall(function()
     run.decoded = attempt(failures, run, "training", train)
       and attempt(failures, run, "decoding", evaluation.complete, run, variant, run.trained, s)
-    for _, measure in ipairs(run.decoded and s.metrics or {}) do
-      attempt(failures, run, "scoring", score, run, measure, s)
-    end
   end)
   if lock then lock.release() end
   if not ended then error(problem, 0) end
 end
 
 --- Seed by seed, so that an experiment cut short has every variant as often as it can.
-local function carry_out_all(s)
-  local runs, failures = {}, {}
+local function for_each_run(s, visit)
+  local runs = {}
   for _, seed in ipairs(s.seeds) do
     local of_seed = {}
     for _, variant in ipairs(s.variants) do
       native.poll()
       local run = new_run(s, variant, seed)
       runs[#runs + 1], of_seed[variant.name] = run, run
-      carry_out(run, of_seed[variant.from], s, failures)
+      visit(run, of_seed[variant.from])
       native.collect()
     end
   end
+  return runs
+end
+
+--- Makes the runs that fall to one process, and gives their failures.
+local function make_share(s, is_own)
+  local failures = {}
+  for_each_run(s, function(run, parent)
+    if is_own(run) then make(run, parent, s, failures, true) end
+  end)
+  return failures
+end
+
+--- Several processes first make a share each. Then every one finds all the runs in their folders.
+local function carry_out_all(s)
+  local failures, is_dealt = {}, processes.count() > 1
+  local failed = is_dealt and dealing.make_all(s, make_share) or {}
+  local runs = for_each_run(s, function(run, parent)
+    local failure = failed[dealing.key(run)]
+    if failure then
+      table.insert(failures, failure)
+      if failure.stage == "decoding" then
+        run.trained =
+          processes.alone(training, run, s.named[run.variant], parent and parent.trained, s.train)
+      end
+      return
+    end
+    processes.alone(make, run, parent, s, failures, not is_dealt)
+    for _, measure in ipairs(run.decoded and s.metrics or {}) do
+      attempt(failures, run, "scoring", score, run, measure, s)
+    end
+  end)
   return new_results(s, runs, failures)
 end
 
 --- Trains each variant with each seed, decodes the test set, and compares the scores. The same
 --- call again does only what is missing. A run that fails is listed in `results.failures`, and
---- the others go on.
+--- the others go on. Under a launcher, the runs are dealt out to the processes.
 ---
 ---     local results = jo.experiment {
 ---       dir = "runs/ablation", seeds = { 1, 2, 3 }, test = valid,

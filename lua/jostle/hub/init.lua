@@ -3,6 +3,7 @@ local errors = require("jostle.errors")
 local files = require("jostle.files")
 local json = require("jostle.json")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 local read_tokenizer = require("jostle.hub.read_tokenizer")
 local repository = require("jostle.hub.repository")
 local t5 = require("jostle.hub.t5")
@@ -112,6 +113,15 @@ local function check_name(name, revision)
   )
 end
 
+local function download(name, revision)
+  local remote = repository.open(name, revision)
+  local found = expect_files(name, function(file)
+    return remote:fetch(file)
+  end)
+  remote:remember()
+  return found
+end
+
 --- A model by its name on the hub. If the cache has all of it, nothing is asked of the network.
 ---@param name string
 ---@param settings { device?: string, precision?: string, dropout?: number, revision?: string }
@@ -122,11 +132,8 @@ function hub.load(name, settings)
   local found = snapshot and find_files(name, within(snapshot))
   if not found then
     check_name(name, revision)
-    local remote = repository.open(name, revision or "main")
-    found = expect_files(name, function(file)
-      return remote:fetch(file)
-    end)
-    remote:remember()
+    -- Some processes may find it in the cache, whose locks let only one fetch a file.
+    found = processes.alone(download, name, revision or "main")
   end
   return build(found, settings)
 end

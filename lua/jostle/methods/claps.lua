@@ -22,6 +22,7 @@ local contrastive, options = jo.contrastive, jo.options
 ---@field reduction? "mean"|"sum"
 ---@field perturb_unscaled? boolean work on states from before T5's output scaling
 ---@field negative_group? integer take negatives from groups of this many rows
+---@field all_processes? boolean take negatives from the micro-batches of every process
 ---@field imposter? boolean false leaves the imposter out
 ---@field distant? boolean false leaves the distant target and the KL out
 ---@field weight? jo.Schedule of the whole
@@ -43,6 +44,7 @@ local RULES = {
   reduction = options.one_of("mean", { "mean", "sum" }),
   perturb_unscaled = options.boolean(false),
   negative_group = options.integer(nil, 1),
+  all_processes = options.boolean(),
   imposter = options.boolean(true),
   distant = options.boolean(true),
   weight = jo.schedule.rule(1),

@@ -17,6 +17,7 @@ local INFO_NCE = {
   tau = TAU,
   exclude_positive = options.boolean(false),
   negative_group = GROUP,
+  all_processes = options.boolean(),
 }
 
 --- 1 where column j is no negative for row i: it is the row itself, or lies outside its group.
@@ -34,16 +35,50 @@ local function not_negatives(rows, columns, group, device)
   return group and same(1) + (1 - same(group)) or same(1)
 end
 
+--- The options of `info_nce` among these.
+local function contrast_of(s)
+  return {
+    tau = s.tau,
+    exclude_positive = s.exclude_positive,
+    negative_group = s.negative_group,
+    all_processes = s.all_processes,
+  }
+end
+
+--- Zero, with the gradient that `others` have as negatives in the other processes' losses. A logit's
+--- gradient is its softmax, which each row's log-denominator gives, so backward exchanges nothing.
+local function as_negatives_elsewhere(others, anchor, logits, tau)
+  local anchors = jo.processes.others(anchor)
+  local denominators = jo.processes.others(logits:detach():logsumexp(2))
+  local theirs = jo.cosine_matrix(anchors, others) / tau
+  local shares = (theirs - denominators:reshape(anchors:size(1), 1)):exp():sum()
+  return shares - shares:detach()
+end
+
+local function summed_loss(positive, negatives, exclude_positive)
+  local rows = positive:size(1)
+  if exclude_positive then
+    local has_negative = negatives:detach():max(2):gt(LEFT_OUT / 2)
+    return ((negatives:logsumexp(2) - positive:reshape(rows)) * has_negative):sum()
+  end
+  local first_column = {}
+  for row = 1, rows do
+    first_column[row] = 0
+  end
+  return (jo.cross_entropy(jo.concat({ positive, negatives }, 2), first_column))
+end
+
 --- The contrastive loss, summed over rows. With s(v) = exp(cos(anchor[i], v) / tau), row i gives
 ---
 ---     -log( s(positive[i]) / (s(positive[i]) + Σ_{j≠i} s(others[j]) + s(negative[i])) )
 ---
 --- `others` is `positive` unless given, and may have further rows, which are negatives for all.
+--- With `all_processes`, so are the `others` of the other processes, which get their gradients.
 ---
 ---     local loss = jo.contrastive.info_nce(jo.randn(4, 8), jo.randn(4, 8), { tau = 0.1 })
 ---@param anchor jo.Tensor [sentences, width]
 ---@param positive jo.Tensor
----@param given? { others?: jo.Tensor, negative?: jo.Tensor, tau?: number, exclude_positive?: boolean, negative_group?: integer }
+---@param given? { others?: jo.Tensor, negative?: jo.Tensor, tau?: number, exclude_positive?: boolean, negative_group?: integer, all_processes?: boolean }
 ---@return jo.Tensor
 function contrastive.info_nce(anchor, positive, given)
   local s = options.read("info_nce", given, INFO_NCE)
@@ -62,18 +97,18 @@ function contrastive.info_nce(anchor, positive, given)
   local function column(z)
     return jo.cosine(anchor, z):reshape(rows, 1) / s.tau
   end
-  local left_out = not_negatives(rows, others:size(1), s.negative_group, anchor:device())
-  local in_batch = jo.cosine_matrix(anchor, others) / s.tau + left_out * LEFT_OUT
+  local conflict = s.all_processes and s.negative_group
+  jo.check(not conflict, "info_nce: give all_processes or negative_group, not both")
+  local foreign = s.all_processes and jo.processes.others(others)
+  local columns = foreign and jo.concat { others, foreign } or others
+  local left_out = not_negatives(rows, columns:size(1), s.negative_group, anchor:device())
+  local in_batch = jo.cosine_matrix(anchor, columns) / s.tau + left_out * LEFT_OUT
   local negatives = jo.concat({ in_batch, s.negative and column(s.negative) }, 2)
-  if s.exclude_positive then
-    local has_negative = negatives:detach():max(2):gt(LEFT_OUT / 2)
-    return ((negatives:logsumexp(2) - column(positive):reshape(rows)) * has_negative):sum()
-  end
-  local first_column = {}
-  for row = 1, rows do
-    first_column[row] = 0
-  end
-  return (jo.cross_entropy(jo.concat({ column(positive), negatives }, 2), first_column))
+  local own = column(positive)
+  local loss = summed_loss(own, negatives, s.exclude_positive)
+  if not foreign then return loss end
+  local logits = s.exclude_positive and negatives or jo.concat({ own, negatives }, 2)
+  return loss + as_negatives_elsewhere(others, anchor, logits, s.tau)
 end
 
 local RADIUS = options.number(3, 0)
@@ -129,6 +164,7 @@ local DISTANT = {
   fixed_output = options.boolean(false),
   exclude_positive = INFO_NCE.exclude_positive,
   negative_group = GROUP,
+  all_processes = INFO_NCE.all_processes,
 }
 
 --- States far from the source in the pooled space that still give H's distribution:
@@ -141,7 +177,7 @@ local DISTANT = {
 ---
 ---     local H_dist, kl = jo.contrastive.distant_target(step, { eta = 1 })
 ---@param step jo.Step
----@param given? { eta?: number, tau?: number, pool?: function, anchor?: jo.Tensor, norm?: "token"|"sequence", detach?: boolean, fixed_output?: boolean, exclude_positive?: boolean, negative_group?: integer }
+---@param given? { eta?: number, tau?: number, pool?: function, anchor?: jo.Tensor, norm?: "token"|"sequence", detach?: boolean, fixed_output?: boolean, exclude_positive?: boolean, negative_group?: integer, all_processes?: boolean }
 ---@return jo.Tensor H_dist
 ---@return jo.Tensor kl the summed KL of H_mid
 ---@return jo.Tensor H_mid
@@ -150,8 +186,7 @@ function contrastive.distant_target(step, given)
   local s = options.read("distant_target", given, DISTANT)
   local H, batch, pool = step.decoder_states, step.batch, s.pool or jo.pool
   local anchor = (s.anchor or pool(step.encoder_states, batch.source)):detach()
-  local contrast =
-    { tau = s.tau, exclude_positive = s.exclude_positive, negative_group = s.negative_group }
+  local contrast = contrast_of(s)
   local away = jo.grad(function(X)
     return contrastive.info_nce(anchor, pool(X, batch.target), contrast) / batch.size
   end, H)
@@ -209,8 +244,7 @@ end
 ---@return jo.Space
 function contrastive.space(model, head, s)
   local scale = s.perturb_unscaled and model.config.scale_output and model.width ^ -0.5 or 1
-  local contrast =
-    { tau = s.tau, exclude_positive = s.exclude_positive, negative_group = s.negative_group }
+  local contrast = contrast_of(s)
   local stepping = { norm = s.norm, detach = s.detach_perturbed }
   local space = {}
 

@@ -6,6 +6,7 @@ local json = require("jostle.json")
 local model = require("jostle.model.model")
 local nn = require("jostle.nn")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 local safetensors = require("jostle.safetensors")
 local search = require("jostle.model.search")
 local tensor = require("jostle.tensor")
@@ -77,6 +78,7 @@ function folder.replace(path, names, fill, keep_as)
   if keep_as then check_replaceable(keep_as, names) end
   files.replace_folder(path, fill, keep_as)
 end
+folder.replace = processes.writing_once(folder.replace)
 
 --- Removes a folder on the same condition.
 ---@param path string

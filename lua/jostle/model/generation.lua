@@ -5,6 +5,7 @@ local log = require("jostle.log")
 local native = require("jostle.native")
 local options = require("jostle.options")
 local places = require("jostle.data.places")
+local processes = require("jostle.processes")
 local progress = require("jostle.progress")
 local random = require("jostle.random")
 local rerank = require("jostle.model.rerank")
@@ -145,12 +146,15 @@ local function search_all(self, sentences, streams)
   local most = self.settings.batch_sentences or math.max(1, math.floor(BATCH_ROWS / self.width))
   local groups, total = group_by_length(sentences, most, #self.prefix + 1)
   local bar, found = progress.new { label = "decoding", total = total, unit = "sentences" }, {}
-  for _, group in ipairs(groups) do
-    for n, list in ipairs(hypotheses_for(self, group, sentences, streams)) do
-      found[group[n]] = list[1] and list
+  local place = processes.place_with("decoding", { sentences, groups })
+  processes.deal(place, #groups, function(number)
+    return hypotheses_for(self, groups[number], sentences, streams)
+  end, function(lists, number)
+    for n, list in ipairs(lists) do
+      found[groups[number][n]] = list[1] and list
     end
-    bar:update(bar.done + #group)
-  end
+    bar:update(bar.done + #lists)
+  end)
   bar:finish()
   return found
 end

@@ -65,14 +65,14 @@ function Model:score(sources, targets, given)
   local feed =
     batch.feed(model.check(self), pairs, options.read("model:score", given, generation.READING))
   local bar, scores = progress.new { label = "scoring", total = pairs:size(), unit = "pairs" }, {}
-  for group in feed:batches { batch_tokens = BATCH_TOKENS, shuffle = false } do
+  feed:deal("scoring", BATCH_TOKENS, function(group)
     local states = autograd.no_grad(self.forward, self, group, { dropout = false }).decoder_states
     local logps = autograd.no_grad(self.logp, self, states, group.target)
-    for _, score in ipairs(functions.pool(logps, group.target, "sum"):totable()) do
-      scores[#scores + 1] = score
-    end
+    return functions.pool(logps, group.target, "sum"):totable()
+  end, function(sums)
+    table.move(sums, 1, #sums, #scores + 1, scores)
     bar:update(#scores)
-  end
+  end)
   bar:finish()
   return scores
 end

@@ -24,7 +24,8 @@ end
 local function arithmetic_of(run)
   local device = run.model.device
   local threads = device == "cpu" and (" (threads: %d)"):format(native.C.jo_cpu_threads()) or ""
-  return ("%s on %s%s"):format(run.precision, device, threads)
+  local team = run.team and (" in %d processes"):format(run.team.count) or ""
+  return ("%s on %s%s%s"):format(run.precision, device, threads, team)
 end
 
 --- Saves a run between two updates. The model holds the weights being trained.

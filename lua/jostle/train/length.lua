@@ -22,8 +22,15 @@ function length.plan(run, epoch)
   return run.plan
 end
 
+--- The micro-batches in a full update, over all processes.
+---@param run jo.Run
+---@return integer
+function length.update_size(run)
+  return run.settings.accumulate * run.settings.processes
+end
+
 local function updates_in(run, batches)
-  return math.ceil(batches / run.settings.accumulate)
+  return math.ceil(batches / length.update_size(run))
 end
 
 --- The limits as schedules see them, taking every epoch to be as long as the first.

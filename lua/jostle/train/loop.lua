@@ -6,6 +6,7 @@ local log = require("jostle.log")
 local memory = require("jostle.train.memory")
 local native = require("jostle.native")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 local progress = require("jostle.progress")
 local random = require("jostle.random")
 local scopes = require("jostle.scopes")
@@ -35,7 +36,7 @@ local function forget_closing_validation(run)
   run.keeper.closing = nil
 end
 
-local function commit(run, job, rate, batch_count, started)
+local function commit(run, job, rate, started)
   local at, s = run.position, run.settings
   local norm = scopes.within(
     "(optimizer)",
@@ -56,7 +57,8 @@ local function commit(run, job, rate, batch_count, started)
   end
   forget_closing_validation(run)
   run.unsaved = true
-  run.step, run.history[job.number], at.batches = job.number, row, at.batches + batch_count
+  run.step, run.history[job.number] = job.number, row
+  at.batches = at.batches + length.update_size(run)
   local epoch_ended = at.batches >= length.plan(run, at.epoch).count
   if epoch_ended then
     at.epoch, at.batches = at.epoch + 1, 0
@@ -80,7 +82,8 @@ end
 
 local function batches_at(run, at)
   local plan, batches = length.plan(run, at.epoch), {}
-  for number = at.batches + 1, math.min(at.batches + run.settings.accumulate, plan.count) do
+  local last = math.min(at.batches + length.update_size(run), plan.count)
+  for number = at.batches + 1 + processes.rank(), last, processes.count() do
     batches[#batches + 1] = run.feed:batch(plan:rows(number))
   end
   return batches
@@ -101,13 +104,14 @@ local function take_update(run, planned)
     stream = random.new(run.settings.seed):fork("update", run.step + 1),
     tally = tally.new(),
     states = run.states,
+    team = run.team,
   }
   -- Whatever else draws, such as a weight's function, draws the same in a resumed run.
   run.model.precision, random.ambient = run.precision, job.stream:fork("ambient")
   update.accumulate(job, batches)
   job.states = memory.advance(job)
   local rate = run.optimizer:rate(job.number, planned)
-  local row = native.uninterrupted(commit, run, job, rate, #batches, started)
+  local row = native.uninterrupted(commit, run, job, rate, started)
   if row.skipped then skips.report(run, job, make_batches) end
   if not row.skipped then pass_on_warnings(run, row) end
   return row
@@ -148,25 +152,30 @@ local function validate(run, precision)
   )
 end
 
---- Writes a checkpoint, if the run has a folder and has moved on since the last one.
----@param run jo.Run
-function loop.save(run)
-  if not (run.dir and run.unsaved) or run.step == 0 then return end
+local function save(run)
+  if not run.unsaved or run.step == 0 then return end
   local started = terminal.now()
   native.uninterrupted(scopes.within, "(checkpoints)", checkpoint.save, run)
   local ended = terminal.now()
   run.next_save = ended + math.max(SAVE_SECONDS, SAVE_COST_RATIO * (ended - started))
 end
 
+--- Writes a checkpoint, if the run has a folder and has moved on since the last one.
+---@param run jo.Run
+function loop.save(run)
+  if run.dir then processes.lead("saving a checkpoint", save, run) end
+end
+
 local function save_if_asked(run)
-  if not (run.dir and signals.save_asked()) then return end
+  if not (run.dir and processes.any("between updates", signals.save_asked())) then return end
   loop.save(run)
   log.info("SIGUSR1: saved after update %d", run.step)
 end
 
 local function save_is_due(run)
   local every = run.settings.save_every
-  return every and run.step % every == 0 or not every and terminal.now() >= run.next_save
+  if every then return run.step % every == 0 end
+  return run.dir and processes.firsts(terminal.now() >= run.next_save)
 end
 
 --- Trains until the run's limits. Validation runs in the precision that the model came with.
@@ -184,7 +193,9 @@ function loop.train(run)
   while not finished(run) do
     signals.poll()
     local row = take_update(run, planned)
-    if run.journal then scopes.within("(checkpoints)", run.journal.advance, run.journal) end
+    if run.journal then
+      processes.alone(scopes.within, "(checkpoints)", run.journal.advance, run.journal)
+    end
     run.packing:advance()
     save_if_asked(run)
     if run.position.validation_due then validate(run, precision) end
@@ -197,6 +208,8 @@ function loop.train(run)
     )
   end
   if run.position.validated < run.step and not run.keeper.closing then validate(run, precision) end
+  -- A script may plan by it, and must plan alike in every process.
+  run.seconds = processes.firsts(run.seconds)
   bar:finish(("%.0f tokens/s"):format(run.tokens_per_second))
   if run.stopped_early then
     log.info("stopped early: no gain since update %d", run.keeper.best_step or 0)

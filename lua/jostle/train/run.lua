@@ -43,6 +43,7 @@ local stint = require("jostle.train.stint")
 ---@field history_writer? jo.HistoryWriter of the latest stint
 ---@field packing jo.Packing of the latest stint
 ---@field next_save number
+---@field team? jo.Team the processes of the latest stint, if there are several
 ---@field journal? jo.Journal of the latest stint
 ---@field warned? table<string, boolean> the ingredients that have given their warning
 local Run = {}

@@ -8,6 +8,7 @@ local metrics = require("jostle.metrics")
 local model = require("jostle.model.model")
 local optim = require("jostle.optim")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 local random = require("jostle.random")
 local recipe = require("jostle.train.recipe")
 local schedule = require("jostle.schedule")
@@ -27,7 +28,7 @@ local settings = {}
 ---@field steps? integer with `epochs` too, whichever comes first
 ---@field batch_tokens? integer a side, in each micro-batch; 2048 by default
 ---@field batch_sentences? integer instead of `batch_tokens`
----@field accumulate? integer micro-batches in an update
+---@field accumulate? integer micro-batches in an update, for each process
 ---@field clip? number the largest gradient norm
 ---@field precision? "auto"|"fp32"|"bf16" "auto" is bf16 where the device has it natively
 ---@field seed? integer by default the last `jo.seed`
@@ -136,7 +137,7 @@ function settings.read(given)
   s.prefix = s.prefix or s.model.prefix
   s.max_source = s.max_source or s.model.max_source
   search.defaults("model.decoding", s.model.decoding)
-  s.frozen = describe_frozen(s)
+  s.frozen, s.processes = describe_frozen(s), processes.count()
   return s
 end
 
@@ -174,6 +175,7 @@ function settings.describe(s)
   for key in SAME_RUN:gmatch("%S+") do
     described[key] = schedule.describe(s[key])
   end
+  described.accumulate = s.accumulate * s.processes
   local flat, names = flatten(described, "", {}), {}
   for i, part in ipairs(recipe.describe(s.recipe)) do
     names[i] = part.name
@@ -208,7 +210,9 @@ function settings.differences(stored, current)
       local implied = keys.recipe
         and key:find("^recipe%.")
         and (stored[key] == nil or current[key] == nil)
-      local phrase = ("%s was %s and is now %s"):format(key, show(stored[key]), show(current[key]))
+      local name = key == "accumulate" and processes.count() > 1 and "processes × accumulate"
+        or key
+      local phrase = ("%s was %s and is now %s"):format(name, show(stored[key]), show(current[key]))
       phrases[#phrases + 1] = not implied and phrase or nil
     end
   end

@@ -7,7 +7,7 @@ local signals = {}
 
 --- Holds both signals back, and gives the function that lets them through again. After a SIGTERM
 --- that ends the process, whatever `pcall` or experiment the run is in.
----@param run jo.Run
+---@param run { dir?: string }
 ---@return fun()
 function signals.defer(run)
   if run.dir then C.jo_deferral_begin() end

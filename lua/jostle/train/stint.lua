@@ -10,10 +10,12 @@ local loop = require("jostle.train.loop")
 local native = require("jostle.native")
 local optim = require("jostle.optim")
 local packing = require("jostle.train.packing")
+local processes = require("jostle.processes")
 local random = require("jostle.random")
 local recipe = require("jostle.train.recipe")
 local shelf = require("jostle.train.shelf")
 local signals = require("jostle.train.signals")
+local team = require("jostle.train.team")
 local tensor = require("jostle.tensor")
 
 local function clear_gradients(run)
@@ -22,10 +24,15 @@ local function clear_gradients(run)
   end
 end
 
-local function lock_folder(dir)
-  if not dir then return nil end
-  files.make_folder(dir)
-  return files.lock(dir .. "/lock") or errors.raise("another run is using %s", dir)
+--- Locks and tidies the run's folder. The lock goes into `held`, even if this raises.
+local function claim_folder(run, held)
+  files.make_folder(run.dir)
+  held.lock = files.lock(run.dir .. "/lock") or errors.raise("another run is using %s", run.dir)
+  shelf.tidy(run.dir)
+  local identity = shelf.identity(run.dir)
+  local message = "another run has written to %s since this one; call jo.train again to resume that"
+  errors.check(not run.feed or identity == run.folder_identity, message, run.dir)
+  run.folder_identity = identity
 end
 
 local function hand_kept_weights_to_model(run)
@@ -41,7 +48,7 @@ local function wind_up(run, completed, problem)
   log.clear_status()
   require("jostle").last_run = run
   local saved, save_problem = pcall(loop.save, run)
-  if run.journal then run.journal:close() end
+  if run.journal then processes.alone(run.journal.close, run.journal) end
   if run.history_writer then run.history_writer:close() end
   run.packing:close()
   if completed then
@@ -90,21 +97,22 @@ local function swap_changes(run, first, last, direction)
   end
 end
 
-local function train_locked(run, prepare)
+local function train(run, prepare, held)
   local model, ambient, precision = run.model, random.ambient, run.model.precision
-  if run.dir then shelf.tidy(run.dir) end
-  local identity = run.dir and shelf.identity(run.dir)
-  local message = "another run has written to %s since this one; call jo.train again to resume that"
-  errors.check(not run.feed or identity == run.folder_identity, message, run.dir)
-  run.folder_identity, run.packing = identity, packing.new(run)
-  prepare(run)
+  if run.dir then processes.lead("opening a run's folder", claim_folder, run, held) end
+  run.settings.processes = processes.count()
+  run.team, run.packing = team.new(), packing.new(run)
+  processes.each("preparing to train", prepare, run)
+  if run.team then run.team:line_up(run) end
   local thaw = freeze_the_rest(run)
   swap_changes(run, 1, #run.changes, 1)
   model.recipe = recipe.describe(run.settings.recipe)
   clear_gradients(run)
-  run.journal, run.history_writer = journal.new(run), history.writer(run)
+  if processes.rank() == 0 then
+    run.journal, run.history_writer = journal.new(run), history.writer(run)
+  end
   local let_signals_through = signals.defer(run)
-  local completed, problem = pcall(loop.train, run)
+  local completed, problem = pcall(processes.each, "ending its training", loop.train, run)
   native.uninterrupted(function()
     random.ambient, model.precision = ambient, precision
     thaw()
@@ -121,9 +129,9 @@ end
 ---@param prepare fun(run: jo.Run)
 ---@return jo.Run
 return function(run, prepare)
-  local lock = lock_folder(run.dir)
-  local ok, problem = pcall(tensor.on_device, run.model.device, train_locked, run, prepare)
-  if lock then lock.release() end
+  local held = {}
+  local ok, problem = pcall(tensor.on_device, run.model.device, train, run, prepare, held)
+  if held.lock then held.lock.release() end
   if not ok then error(problem, 0) end
   return run
 end

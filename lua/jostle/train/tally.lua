@@ -70,6 +70,24 @@ local function fetch(entries)
   end
 end
 
+--- The entries, with numbers in place of tensors.
+---@return table[]
+function Tally:plain()
+  fetch(self.entries)
+  return self.entries
+end
+
+--- Holds these lists of entries from now on, in place of its own.
+---@param lists table[][]
+function Tally:replace(lists)
+  self.entries, self.kinds = {}, {}
+  for _, entries in ipairs(lists) do
+    for _, entry in ipairs(entries) do
+      self:add(entry.name, entry.sum, entry.count)
+    end
+  end
+end
+
 --- Each name's value. One whose counts total zero has none.
 ---@return table<string, number>
 function Tally:read()

@@ -18,6 +18,7 @@ local update = {}
 ---@field stream jo.Rng
 ---@field tally jo.Tally
 ---@field states table<string, jo.State> what each ingredient remembers, by its name
+---@field team? jo.Team if several processes share the update
 ---@field only? string the one term that counts, if not all do
 ---@field terms? table<string, boolean> those that counted; set by `accumulate`
 ---@field loss? jo.Tensor their weighted sum; likewise
@@ -61,18 +62,38 @@ local function count(name, per, passes)
       total = total + options.argument(name, "the result of per", per(step.batch), COUNT)
     end
   end
-  return per == "update" and 1 or total
+  return total
+end
+
+--- A part's terms by key, each with its name in the history.
+local function terms_of(part)
+  local terms = {}
+  for key, term in pairs(part.terms or { [part.name] = { weight = 1, per = part.per } }) do
+    local name = part.terms and part.name .. "." .. key or key
+    terms[key] = { name = name, weight = term.weight, per = term.per }
+  end
+  return terms
+end
+
+--- Each term's count over the whole update, by its name.
+local function count_terms(job, passes)
+  local counts = {}
+  for _, part in ipairs(job.recipe) do
+    for _, term in pairs(part.loss and terms_of(part) or {}) do
+      counts[term.name] = scopes.within(part.name, count, term.name, term.per, passes)
+    end
+  end
+  return job.team and job.team:total_counts(job, counts) or counts
 end
 
 --- Each term's name in the history, its weight now, and the share that one unit of its sum has.
-local function weigh_terms(job, part, passes)
+local function weigh_terms(job, part, counts)
   local function weight_of(name, weight)
     return schedule.at(name .. ": weight", weight, job.number, job.planned)
   end
   local weighed, whole = {}, weight_of(part.name, part.weight)
-  for key, term in pairs(part.terms or { [part.name] = { weight = 1, per = part.per } }) do
-    local name = part.terms and part.name .. "." .. key or key
-    local total = count(name, term.per, passes)
+  for key, term in pairs(terms_of(part)) do
+    local name, total = term.name, term.per == "update" and 1 or counts[term.name]
     local weight = (job.only or name) == name and whole * weight_of(name, term.weight) or 0
     job.terms[name] = weight ~= 0 or nil
     weighed[key] = {
@@ -129,13 +150,14 @@ local function objective_of(job, step, weighed)
   return objective
 end
 
-local function differentiate(job, step, weighed)
+--- A micro-batch's objective, if it has a gradient.
+local function forward(job, step, weighed)
   local objective = objective_of(job, scopes.within("(model)", steps.run, step), weighed)
   job.tally:add("loss", objective or 0)
   job.tally:add("tokens", #step.batch.source.ids + #step.batch.target.ids)
   if not objective then return end
   job.loss = job.loss and job.loss + objective:detach() or objective:detach()
-  if objective:on_tape() then objective:backward() end
+  return objective:on_tape() and objective or nil
 end
 
 --- A step for each micro-batch, which has been perturbed and has not run.
@@ -155,7 +177,7 @@ function update.perturbed(job, batches)
       planned = job.planned,
       recipe = job.recipe,
       data = job.data,
-      stream = job.stream:for_batch(i),
+      stream = job.stream:for_batch(job.team and job.team:number_of(i) or i),
       dropout = true,
       embedders = embedders,
     }
@@ -164,21 +186,33 @@ function update.perturbed(job, batches)
   return passes
 end
 
---- Adds the update's gradient to the parameters, and its values to the tally.
----@param job jo.Update
----@param batches jo.Batch[]
-function update.accumulate(job, batches)
-  local passes, weighed = update.perturbed(job, batches), {}
+local function accumulate(job, batches)
+  local passes, weighed, last = update.perturbed(job, batches), {}, nil
+  local counts = count_terms(job, passes)
   job.terms, job.loss = {}, nil
   for _, part in ipairs(job.recipe) do
-    weighed[part.name] = part.loss and scopes.within(part.name, weigh_terms, job, part, passes)
+    weighed[part.name] = part.loss and scopes.within(part.name, weigh_terms, job, part, counts)
   end
   for i = 1, #batches do
     -- Dropping the step frees its states before the next micro-batch needs the room.
     local step = passes[i]
     passes[i] = nil
-    autograd.recording(true, differentiate, job, step, weighed)
+    local objective = autograd.recording(true, forward, job, step, weighed)
+    if job.team and i == #batches then
+      last = objective
+    elseif objective then
+      objective:backward()
+    end
   end
+  if job.team then job.team:conclude(job, last) end
+end
+
+--- Adds the update's gradient to the parameters, and its values to the tally.
+---@param job jo.Update
+---@param batches jo.Batch[] this process's, which may be none
+function update.accumulate(job, batches)
+  if job.team then return job.team:work(accumulate, job, batches) end
+  accumulate(job, batches)
 end
 
 return update

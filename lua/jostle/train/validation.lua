@@ -2,6 +2,7 @@
 local autograd = require("jostle.autograd")
 local metrics = require("jostle.metrics")
 local options = require("jostle.options")
+local processes = require("jostle.processes")
 
 local validation = {}
 
@@ -9,10 +10,12 @@ local BATCH_TOKENS = 2048
 
 local function loss_per_token(feed)
   local model, sum, tokens = feed.model, 0, 0
-  for batch in feed:batches { batch_tokens = BATCH_TOKENS, shuffle = false } do
+  feed:deal("validating", BATCH_TOKENS, function(batch)
     local states = model:forward(batch, { dropout = false }).decoder_states
-    sum, tokens = sum + model:nll(states, batch.target):item(), tokens + #batch.target.ids
-  end
+    return { sum = model:nll(states, batch.target):item(), tokens = #batch.target.ids }
+  end, function(part)
+    sum, tokens = sum + part.sum, tokens + part.tokens
+  end)
   return sum / tokens
 end
 
@@ -34,6 +37,8 @@ function validation.measure(feed, metric)
     or metric(outputs, pairs:targets(), model)
   local score = type(result) == "table" and result.score or result
   options.argument("valid_metric", "its result", score, ANY_NUMBER)
+  -- A function may score otherwise in each process, and all must keep and stop alike.
+  score = processes.firsts(score)
   return { valid_loss = loss, [named and "valid_" .. metric or "valid_metric"] = score }, score
 end
 
