@@ -94,7 +94,7 @@ end
 
 --- Every file that a run leaves, less the times and the older checkpoint.
 local function outcome(dir)
-  local found = { events = "" }
+  local found = { events = "" } ---@type table<string, any>
   for _, name in ipairs(files.list(dir)) do
     local is_events = name:find("^events%.")
     found[name] = not is_events or nil
