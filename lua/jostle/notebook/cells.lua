@@ -36,7 +36,6 @@ function Runner:evaluate(code, name)
     return failure.compiled(self.session:compile(statement.text, name, statement.line))
   end
   for _, statement in ipairs(list) do
-    statement.kind = session.classify(statement.text)
     if statement.kind == "invalid" or statement.kind == "unfinished" then compile(statement) end
   end
   for _, statement in ipairs(list) do

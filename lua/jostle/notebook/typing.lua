@@ -4,7 +4,6 @@ local context = require("jostle.repl.context")
 local errors = require("jostle.errors")
 local json = require("jostle.json")
 local output = require("jostle.notebook.output")
-local session = require("jostle.repl.session")
 local statements = require("jostle.repl.statements")
 
 local typing = {}
@@ -57,7 +56,7 @@ local function help_at(state, code, cursor, with_source)
   local path = frame and frame.path
   while frame do
     local name = name_of(path)
-    if name and variables[path[1].key] ~= nil then
+    if name and variables[name:match("^[^.]*")] ~= nil then
       local ok, help = pcall(state.help, state, name, with_source)
       if ok then return help end
       if errors.is_interrupt(help) then error(help, 0) end
@@ -80,7 +79,7 @@ end
 function typing.is_complete(code)
   local kind
   for _, statement in ipairs(statements(code)) do
-    kind = session.classify(statement.text)
+    kind = statement.kind
     if kind == "invalid" then return { status = "invalid" } end
   end
   if kind ~= "unfinished" then return { status = "complete" } end

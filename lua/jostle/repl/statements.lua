@@ -6,6 +6,7 @@ local tokens = require("jostle.repl.tokens")
 ---@class jo.Statement
 ---@field text string from its first token to its last
 ---@field line integer on which it begins
+---@field kind "expression"|"block"|"unfinished"|"invalid"
 ---@field closed boolean whether a semicolon ends it
 
 --- Whether a token at the head of a line, outside all brackets, begins something new.
@@ -21,7 +22,7 @@ local function count_lines(text)
   return select(2, text:gsub("\n", ""))
 end
 
----     statements("x = 1\nx + 1")[2] --> { text = "x + 1", line = 2, closed = false }
+---     statements("x = 1\nx + 1")[2] --> { text = "x + 1", line = 2, kind = "expression", closed = false }
 ---@param text string
 ---@return jo.Statement[]
 return function(text)
@@ -48,5 +49,8 @@ return function(text)
     at, line, heads_line = at + #token, line + breaks, heads_line or kind == "space" and breaks > 0
   end
   if current then current.text = text:sub(first, last) end
+  for _, statement in ipairs(list) do
+    statement.kind = session.classify(statement.text)
+  end
   return list
 end
