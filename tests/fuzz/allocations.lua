@@ -91,6 +91,7 @@ end
 
 local function live_bytes()
   jo.last_run = nil
+  jit.flush() -- A compiled trace keeps the objects that it has made constants of.
   -- Finalised objects let go of what they hold at the next collection.
   for _ = 1, 3 do
     native.collect()
