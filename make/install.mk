@@ -1,7 +1,6 @@
 # Installing into a prefix, as a Debian package, and as a rock.
 PREFIX ?= /usr/local
 DEB_FOLDER ?= $(BUILD)
-INSTALLED_HEADERS := $(sort $(PUBLIC_HEADERS)) kernels/backend.h kernels/types.h
 
 .PHONY: install uninstall deb rock-files
 
@@ -9,7 +8,7 @@ INSTALLED_HEADERS := $(sort $(PUBLIC_HEADERS)) kernels/backend.h kernels/types.h
 install deb rock-files: GPU_PRESENT := yes
 # Paths reach the scripts through the environment, where they need no quoting.
 install deb rock-files: export BUILD := $(BUILD)
-install deb rock-files: export HEADERS := $(INSTALLED_HEADERS)
+install deb rock-files: export HEADERS := $(sort $(PUBLIC_HEADERS))
 install uninstall rock-files: export PREFIX := $(PREFIX)
 install uninstall: export DESTDIR := $(DESTDIR)
 

@@ -25,12 +25,9 @@ put lib "$BUILD"/lib/libjostle*.so
 put share/lua/5.1 lua/jostle
 put share/jostle/scripts scripts/demo.lua scripts/ding.lua scripts/slurm.sh scripts/tasks \
   scripts/studies
-put share/doc/jostle README.md docs examples
+put share/doc/jostle README.md docs examples notebooks
 
-mkdir -p "$stage/include/jostle"
 # shellcheck disable=SC2086 # The list is split into words on purpose.
-cp --parents $HEADERS "$stage/include/jostle"
-# shellcheck disable=SC2086
 write include/jostle/jostle.h <<END
 /* All of libjostle. Compile with the flags of \`pkg-config --cflags --libs jostle\`. */
 #ifndef JOSTLE_H
@@ -48,6 +45,9 @@ $(printf '#include "%s"\n' $HEADERS)
 
 #endif
 END
+# Whatever it includes, at any depth.
+${CC:-cc} -MM -I. "$stage/include/jostle/jostle.h" | tr ' ' '\n' | grep -E '^(core|kernels)/' |
+  xargs cp --parents --target-directory="$stage/include/jostle"
 
 version=$("$JOSTLE" -e 'print(jo.version)')
 sed "s/@VERSION@/$version/" $here/jostle.pc.in | write lib/pkgconfig/jostle.pc
