@@ -47,7 +47,7 @@ function autograd.grad(loss, x)
 end
 
 local GRADCHECK = {
-  step = options.positive(1e-2),
+  step = options.positive(),
   tolerance = options.positive(1e-2),
   samples = options.integer(64, 1),
 }
@@ -72,6 +72,23 @@ local function central_difference(evaluate, x, element, step)
   return slope
 end
 
+-- A large sum in fp32 hides the effect of a short step, and then takes a longer one.
+local STEPS, ROUNDING = { 0.01, 0.1, 0.3 }, 2 ^ -23
+local BLURRED = ", which the rounding of so large a result may explain: try fewer rows"
+
+--- The gradient's relative error at these positions, and how much of it rounding could cause.
+local function compare(evaluate, x, gradient, positions, step)
+  local analytic, gap, size = handle.read(gradient), 0, 0
+  for _, position in ipairs(positions) do
+    native.poll()
+    local numeric = central_difference(evaluate, x, position - 1, step)
+    gap, size = gap + (analytic[position - 1] - numeric) ^ 2, size + numeric ^ 2
+  end
+  size = math.max(size, 1e-12)
+  local noise = ROUNDING * math.abs(evaluate()) / step
+  return math.sqrt(gap / size), noise * math.sqrt(#positions / size)
+end
+
 local function analytic_gradients(loss_of, inputs)
   local loss, gradients = loss_of(), {}
   for i, x in ipairs(inputs) do
@@ -82,7 +99,8 @@ end
 
 --- Compares the gradient of `f(unpack(inputs))` with central differences, at up to `samples`
 --- elements of each input. An output that is not one number is projected on a random direction.
---- Inputs are moved in place and put back, so they may be parameters that `f` closes over.
+--- Inputs are moved in place and put back, so they may be parameters that `f` closes over. Unless
+--- given, the `step` is 0.01, or up to 0.3 where the result's rounding would hide that.
 ---
 ---     assert(jo.gradcheck(function(x) return x:tanh() end, { jo.randn(3, 4) }))
 ---@param f fun(...: jo.Tensor): jo.Tensor
@@ -109,22 +127,22 @@ function autograd.gradcheck(f, inputs, given)
     return autograd.no_grad(loss_of):item()
   end
 
-  local worst, worst_input = 0, 1
+  local worst, worst_input, blurred = 0, 1, false
   for i, gradient in ipairs(autograd.recording(true, analytic_gradients, loss_of, tracked)) do
-    local analytic, count, gap, size = handle.read(gradient), gradient:count(), 0, 0
-    for _, position in ipairs(rng:choose(count, math.min(count, settings.samples))) do
-      native.poll()
-      local numeric = central_difference(evaluate, tracked[i], position - 1, settings.step)
-      gap, size = gap + (analytic[position - 1] - numeric) ^ 2, size + numeric ^ 2
+    local count = gradient:count()
+    local positions, relative, blur = rng:choose(count, math.min(count, settings.samples)), 0, 0
+    for _, step in ipairs(settings.step and { settings.step } or STEPS) do
+      relative, blur = compare(evaluate, tracked[i], gradient, positions, step)
+      if relative <= settings.tolerance or blur <= settings.tolerance then break end
     end
-    local relative = math.sqrt(gap / math.max(size, 1e-12))
     if relative > worst or relative ~= relative then
-      worst, worst_input = relative, i
+      worst, worst_input, blurred = relative, i, relative <= blur
     end
   end
   local report = "the gradient at input %d is within %.2g of finite differences (tolerance %g)"
   local passed = worst <= settings.tolerance
   if not passed then report = report:gsub("is within %%.2g of", "differs by %%.2g from") end
+  if not passed and blurred then report = report .. BLURRED end
   return passed, report:format(worst_input, worst, settings.tolerance), worst
 end
 

@@ -105,6 +105,27 @@ describe("jo.gradcheck", function()
     assert.same({ 0.5, -1.25 }, x:totable())
   end)
 
+  it(
+    "tells a right gradient from a wrong one beside a large sum, or says that it cannot",
+    function()
+      local x = jo.tensor { 0.5, -1.25, 0.3 }
+      local function beside_sum(f, given)
+        return jo.gradcheck(function()
+          return f(x):sum() / 50 + 2000
+        end, x:requires_grad(), given)
+      end
+      local function square(y)
+        return y * y
+      end
+      assert.is_true((beside_sum(square)))
+      assert.matches("differs .* rounding", (select(2, beside_sum(square, { step = 0.01 }))))
+      local _, report = beside_sum(function(y)
+        return y * y:detach()
+      end)
+      assert.matches("differs by 0.5 .*%)$", report)
+    end
+  )
+
   it("fails a wrong gradient, and NaN", function()
     local passed, report = jo.gradcheck(function(x)
       return x * x:detach()
