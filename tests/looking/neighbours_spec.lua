@@ -65,6 +65,7 @@ describe("jo.neighbours", function()
   end)
 
   it("names a mistake", function()
+    fails("need perturbed = true", jo.embed, toy.model(), toy.corpus(2), { epsilon = 1 })
     fails("the data is empty", jo.neighbours, model, data:take(0))
     fails("queries need the model", jo.neighbours, jo.embed(model, data), { queries = { "rot" } })
     fails('did you mean "queries"', jo.neighbours, model, data, { querys = {} })

@@ -1,5 +1,6 @@
 -- `make parity` compares CLAPS's losses and gradients with PyTorch; these check its definitions.
 local jo = require("jostle")
+local mistake = require("tests.support.mistakes")
 local numbers = require("tests.support.numbers")
 local toy = require("tests.support.toy")
 local warnings = require("tests.support.warnings")
@@ -164,5 +165,13 @@ describe("CLAPS", function()
     local quiet, row = warned { epsilon = 0.8, eta = eta }
     assert.is_nil(quiet:find("warning"))
     assert.near(0.2, row["claps.distant_ratio"], 0.1)
+  end)
+end)
+
+describe("CLAPS's options", function()
+  it("leave out per, which no term would follow, and are all suggested", function()
+    mistake('unknown option "per"', jo.claps, { per = "token" })
+    mistake('did you mean "preset"', jo.claps, { presets = "released" })
+    mistake('did you mean "without"', jo.claps, { withot = "negative" })
   end)
 end)

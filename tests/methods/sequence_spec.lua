@@ -96,6 +96,7 @@ describe("rewards", function()
   it("name the cause of each mistake", function()
     mistake("jo.cont: reward must be one of .*bleu.* or a function", jo.cont, { reward = "blue" })
     mistake("jo.brio: reward must be", jo.brio, { reward = {} })
+    mistake("jo.brio: n has no meaning with field", jo.brio, { field = "beam", n = 4 })
     mistake('unknown option "reward"', jo.adversarial, { reward = "bleu" })
     mistake("n must be a whole number of at least 2", jo.minimum_risk, { n = 1 })
     for _, reward in ipairs {

@@ -64,8 +64,10 @@ end
 ---@param given? jo.EmbedOptions
 ---@return jo.Embedding
 return function(model, data, given)
-  local blocks, texts =
-    autograd.no_grad(collect, model, data, options.read("jo.embed", given, EMBED))
+  local settings = options.read("jo.embed", given, EMBED)
+  local radius = settings.epsilon or settings.eta
+  errors.check(settings.perturbed or not radius, "jo.embed: epsilon and eta need perturbed = true")
+  local blocks, texts = autograd.no_grad(collect, model, data, settings)
   local vectors, points = {}, {}
   for _, side in ipairs(embeddings.SIDES) do
     vectors[#vectors + 1] = blocks[side] and tensor.concat(blocks[side])

@@ -58,6 +58,9 @@ end
 ---@return jo.Ingredient
 return function(given)
   local s, ingredient = jo.method("jo.brio", "brio", given, RULES)
+  for _, key in ipairs(options.sorted_keys(s.field and given or {})) do
+    jo.check(not proposals.steers(key), "jo.brio: %s has no meaning with field", key)
+  end
   return ingredient {
     per = "sentence",
     loss = function(step)

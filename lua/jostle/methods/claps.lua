@@ -26,7 +26,6 @@ local contrastive, options = jo.contrastive, jo.options
 ---@field imposter? boolean false leaves the imposter out
 ---@field distant? boolean false leaves the distant target and the KL out
 ---@field weight? jo.Schedule of the whole
----@field per? jo.Per has no effect: each term has its own count, which `reduction` sets
 ---@field name? string
 
 local RULES = {
@@ -56,18 +55,21 @@ local RELEASED_TASKS = {
   summarization = { epsilon = 1, leak_inner_grads = true },
   question_generation = { epsilon = 1 },
 }
-local PRESET = options.one_of("default", { "default", "released" })
-local TASK = options.one_of("translation", options.sorted_keys(RELEASED_TASKS))
-
 local ABLATIONS = { negative = "imposter", positive = "distant" }
-local WITHOUT = options.one_of(nil, options.sorted_keys(ABLATIONS))
+
+-- There is no `per`: each term has its own count, which `reduction` sets.
+local ALL_OPTIONS = options.merge(RULES, {
+  preset = options.one_of("default", { "default", "released" }),
+  task = options.one_of("translation", options.sorted_keys(RELEASED_TASKS)),
+  without = options.one_of(nil, options.sorted_keys(ABLATIONS)),
+  name = options.string(),
+})
 
 local function with_preset(given)
-  given = options.merge(options.value("jo.claps", "the options", given, options.table()))
-  local released = options.value("jo.claps", "preset", given.preset, PRESET) == "released"
-  local task = RELEASED_TASKS[options.value("jo.claps", "task", given.task, TASK)]
-  local left_out = ABLATIONS[options.value("jo.claps", "without", given.without, WITHOUT)]
-  if left_out then given[left_out] = false end
+  local chosen = options.read("jo.claps", given, ALL_OPTIONS)
+  local released, task = chosen.preset == "released", RELEASED_TASKS[chosen.task]
+  given = options.merge(given)
+  if chosen.without then given[ABLATIONS[chosen.without]] = false end
   given.preset, given.task, given.without = nil, nil, nil
   return options.merge(
     released and RELEASED or nil,

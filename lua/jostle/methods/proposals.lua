@@ -27,6 +27,13 @@ function proposals.rules(own)
   return options.merge(SEARCH, { weight = jo.schedule.rule(1) }, own)
 end
 
+--- Whether an option is one of those that say how candidates are drawn.
+---@param key string
+---@return boolean
+function proposals.steers(key)
+  return key == "n" or key == "sample" or SEARCH[key] ~= nil
+end
+
 --- `step:generate` under a method's settings, with `how` over them.
 ---@param step jo.Step
 ---@param s table<string, any>
