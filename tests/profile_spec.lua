@@ -1,4 +1,5 @@
 local jo = require("jostle")
+local mistake = require("tests.support.mistakes")
 local toy = require("tests.support.toy")
 
 local function by_name(rows)
@@ -51,6 +52,12 @@ describe("jo.profile", function()
       assert.near(1, total, 1e-9)
     end
     assert.matches("square", tostring(profile))
+  end)
+
+  it("names a dot in place of a colon", function()
+    local profile = jo.profile(os.time)
+    mistake("with a colon", profile.table, "ops")
+    mistake("with a colon", profile.display)
   end)
 
   it("changes no result", function()

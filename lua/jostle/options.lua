@@ -11,6 +11,7 @@ local options = {}
 ---@field accepts fun(value: any): any
 ---@field default any
 ---@field required? boolean
+---@field item? jo.Rule that of a list's items
 
 -- Swapping two neighbours counts as one edit, as it is one slip of the fingers.
 local function edit_distance(a, b)
@@ -68,6 +69,18 @@ function options.suggest(name, known)
   return #known == 0 and "there are none" or "choose from " .. table.concat(known, ", ")
 end
 
+--- A refused value; of a table that should be a list, also what keeps it from being one.
+local function show_refused(value, rule)
+  local is_plain = rule.item and type(value) == "table" and not getmetatable(value)
+  for _, key in ipairs(is_plain and options.sorted_keys(value) or {}) do
+    if type(key) ~= "number" then return "a table with the key " .. errors.show(key) end
+    if not rule.item.accepts(value[key]) then
+      return ("a table whose item %s is %s"):format(key, errors.show(value[key]))
+    end
+  end
+  return errors.show(value)
+end
+
 --- Checks one argument against a rule; nil gives the rule's default.
 ---
 ---     jo.options.value("blank", "the rate", nil, jo.options.fraction(0.1)) --> 0.1
@@ -79,7 +92,7 @@ end
 function options.value(where, name, value, rule)
   if value == nil and not rule.required then return rule.default end
   if value == nil or not rule.accepts(value) then
-    errors.raise("%s: %s must be %s, not %s", where, name, rule.expects, errors.show(value))
+    errors.raise("%s: %s must be %s, not %s", where, name, rule.expects, show_refused(value, rule))
   end
   return value
 end
@@ -279,7 +292,7 @@ end
 ---@param default? table
 ---@return jo.Rule
 function options.list(item, default)
-  return options.rule("a list, each item " .. item.expects, function(value)
+  local rule = options.rule("a list, each item " .. item.expects, function(value)
     if type(value) ~= "table" then return false end
     local count = 0
     for _ in pairs(value) do
@@ -288,6 +301,8 @@ function options.list(item, default)
     end
     return true
   end, default)
+  rule.item = item
+  return rule
 end
 
 --- Internal: a table whose keys are strings, and whose every value `item` accepts.

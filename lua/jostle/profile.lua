@@ -26,6 +26,11 @@ local OUTSIDE = "outside kernels"
 local Profile = {}
 Profile.__index = Profile
 
+local function check_profile(self)
+  local message = "call a profile's methods with a colon, as in profile:table()"
+  errors.check(getmetatable(self) == Profile, message)
+end
+
 local function percent(share)
   return ("%.1f%%"):format(100 * share)
 end
@@ -36,6 +41,7 @@ end
 ---@param by? "ops"|"ingredients"
 ---@return jo.Table
 function Profile:table(by)
+  check_profile(self)
   by = options.value("profile:table", "by", by, options.one_of("ops", { "ops", "ingredients" }))
   return new_table {
     rows = self[by],
@@ -64,6 +70,7 @@ end
 ---     print(profile:display()["text/html"])
 ---@return jo.Forms
 function Profile:display()
+  check_profile(self)
   return { ["text/plain"] = tostring(self), ["text/html"] = render(self, "html", "\n") }
 end
 
