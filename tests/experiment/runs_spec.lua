@@ -74,6 +74,43 @@ describe("an experiment's runs", function()
     mistake("clean.txt has changed since this experiment", results.outputs, results, "mle")
   end)
 
+  check("say that they are older than an edit of their functions", function(dir)
+    local function noticed(body, power, steps)
+      local code = "local power, calls = ..., 0 return function(step) calls = calls + 1 %s end"
+      local loss = load(code:format(body))(power)
+      local variants = { { name = "own", recipe = { { name = "own", loss = loss } } } }
+      local overrides = { variants = variants, train = experiment.train { steps = steps } }
+      run(dir, overrides)
+      local results, work, said = run(dir, overrides)
+      local noted = tostring(results):find("functions was edited: own.", 1, true) ~= nil
+      assert.same({ {}, {}, noted }, { results.failures, work, said:find("was edited") ~= nil })
+      return noted
+    end
+    local body = "for _ = 1, 500 do local _ = { a = 1, b = 2 } end "
+      .. "return (function() return step.decoder_states ^ power / 0.5 end)():sum()"
+    assert.is_false(noticed(body, 2))
+    assert.is_false(noticed("-- A comment.\n\n" .. body, 2))
+    assert.is_true(noticed(body, 4))
+    for old, new in pairs { ["/"] = "*", ["0.5"] = "0.25", sum = "mean", ["b = 2"] = "b = 3" } do
+      assert.is_true(noticed(body:gsub(old, new), 2), old)
+    end
+    assert.is_true(noticed(body, 4, 3))
+    files.remove_tree(dir .. "/own")
+    assert.is_false(noticed(body, 4))
+  end)
+
+  check("decode again with an edited function", function(dir)
+    for _, word in ipairs { "first", "second" } do
+      local variant = experiment.scripted("own", function()
+        return { word }
+      end)
+      assert.same(
+        { word },
+        run(dir, { variants = { variant }, test = TEST:take(1) }):outputs("own")
+      )
+    end
+  end)
+
   check("stop at Ctrl-C, and resume to the same weights", function(dir)
     local pressed, updates = false, {}
     local presser = hook(function(step)
@@ -230,6 +267,21 @@ describe("an experiment's runs", function()
     assert.matches("version 2.*upgrade", run(dir, { variants = variants }).failures[1].message)
   end)
 
+  check("give a training curve for each variant that trains", function(dir)
+    local variants = { { name = "mle", title = "MLE" }, { name = "cold", from = "mle" } }
+    local results = run(dir, { seeds = { 1, 2 }, variants = variants })
+    local training = spy.on(jo.plot, "training")
+    finally(function()
+      training:revert()
+    end)
+    results:plot_training { values = "nll" }
+    local runs = { dir .. "/mle/seed-1", dir .. "/mle/seed-2" }
+    assert.same(
+      { { { name = "MLE", runs = runs } }, { values = "nll" } },
+      { unpack(training.calls[1].vals) }
+    )
+  end)
+
   check("save their sentence vectors", function(dir)
     local results = run(dir, { embed = TEST:take(3) })
     local file = safetensors.open(dir .. "/mle/seed-1/embeddings.safetensors")
@@ -244,6 +296,10 @@ describe("a mistake in an experiment", function()
     ['unknown option "epoch"; did you mean "epochs"'] = { train = { epoch = 1 } },
     ["leave out seed"] = { train = experiment.train { seed = 1 } },
     ["train needs data"] = { train = { steps = 1 } },
+    ["the data to train on is empty"] = { train = experiment.train { data = TEST:take(0) } },
+    ["recipe or train.recipe"] = {
+      variants = { { name = "a", recipe = { nll }, train = { recipe = { nll } } } },
+    },
     ['"a" is there twice'] = { variants = { { name = "a" }, { name = "a" } } },
     ["from must name an earlier one"] = { variants = { { name = "a", from = "a" } } },
     ["the recipe has no loss"] = { variants = { { name = "a" }, { name = "b", recipe = {} } } },

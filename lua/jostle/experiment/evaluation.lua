@@ -55,7 +55,7 @@ local function decode_condition(run, variant, trained, get_model, texts, conditi
     model = trained.identity,
     sources = store.hash(sources),
     decode = schedule.describe(options.merge(trained.decoding, decode)),
-    by_function = variant.decoder and true,
+    by_function = variant.code.decoder,
   }
   return store.cache(decodes_path(run, condition.name), inputs, function(path)
     log.info("decoding %s, seed %d: %s", variant.title, run.seed, condition.name)

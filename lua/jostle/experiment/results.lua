@@ -3,6 +3,7 @@ local errors = require("jostle.errors")
 local history = require("jostle.train.history")
 local evaluation = require("jostle.experiment.evaluation")
 local jo = require("jostle")
+local log = require("jostle.log")
 local noise = require("jostle.experiment.noise")
 local options = require("jostle.options")
 local random = require("jostle.random")
@@ -180,6 +181,25 @@ function Results:history(variant, seed)
   return dir and history.of_run(dir) or {}
 end
 
+--- Training curves of the variants that train, each a mean over its seeds in a band.
+---
+---     results:plot_training { values = "nll" }:save("training.pdf")
+---@param given? jo.TrainingPlotOptions
+---@return jo.Figure
+function Results:plot_training(given)
+  check_results(self)
+  local groups = {}
+  for _, variant in ipairs(self.settings.variants) do
+    local runs = {}
+    for _, run in ipairs(variant.train and self.of_variant[variant.name] or {}) do
+      runs[#runs + 1] = run.trained and run.dir
+    end
+    groups[#groups + 1] = runs[1] and { name = variant.title, runs = runs }
+  end
+  errors.check(groups[1], "results:plot_training: no run has been trained")
+  return jo.plot.training(groups, given)
+end
+
 --- The decodes of one run, a text for each test pair.
 ---
 ---     print(results:outputs("bliss", 1)[1], results:outputs("bliss", 1, "replace-0.16")[1])
@@ -231,5 +251,7 @@ return function(s, runs, failures)
   for i, variant in ipairs(s.variants) do
     self.rows[i] = row_of(self, variant)
   end
+  local edited = tables.edit_note(self)
+  if edited then log.warn("%s To train them again, remove their folders in %s", edited, s.dir) end
   return setmetatable(self, Results)
 end

@@ -2,6 +2,7 @@
 local batch = require("jostle.data.batch")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
+local fingerprint = require("jostle.experiment.code")
 local generation = require("jostle.model.generation")
 local measures = require("jostle.experiment.measures")
 local noise = require("jostle.experiment.noise")
@@ -87,9 +88,12 @@ local function read_training(where, variant, usual)
     return nil
   end
   check_train(where .. ": train", variant.train or {})
+  local twice = variant.recipe and (variant.train or {}).recipe
+  errors.check(not twice, "%s: give recipe or train.recipe, not both", where)
   local train = training.override(usual, variant.train or {})
   train.recipe = variant.recipe or train.recipe
   errors.check(train.data, "%s: train needs data", where)
+  errors.check(train.data:size() > 0, "%s: the data to train on is empty", where)
   errors.check(train.steps or train.epochs, "%s: train needs epochs or steps", where)
   if train.recipe then recipe.read(train.recipe) end
   return train
@@ -108,6 +112,16 @@ end
 ---@field folder string
 ---@field decode table
 ---@field decoder? function
+---@field code { training: string, decoder?: string } fingerprints of the user's functions, from before any has run
+
+local function fingerprints(variant)
+  local train = variant.train or {}
+  local optimizer = train.optimizer and train.optimizer.settings
+  return {
+    training = fingerprint { train.recipe, optimizer, train.valid_metric, variant.augment },
+    decoder = variant.decoder and fingerprint(variant.decoder),
+  }
+end
 
 local function read_variant(number, given, s, earlier)
   local label = type(given.name) == "string" and errors.show(given.name) or number
@@ -124,6 +138,7 @@ local function read_variant(number, given, s, earlier)
   variant.title, variant.folder = variant.title or variant.name, store.folder_name(variant.name)
   variant.train = read_training(where, variant, s.train)
   variant.decode, variant.decoder = read_decoding(where .. ": decode", variant, s.decode)
+  variant.code = fingerprints(variant)
   return variant
 end
 

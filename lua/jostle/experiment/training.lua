@@ -21,6 +21,7 @@ local SAME_WEIGHT = 1e-5
 ---@field decoding table the model's own defaults
 ---@field summary { updates?: integer, perturbed?: number, tokens_per_second?: number }
 ---@field dir? string of the training run
+---@field edited? boolean some of that run was made before one of its functions was edited
 
 local trained_in_place = setmetatable({}, { __mode = "k" })
 
@@ -138,11 +139,17 @@ local function train(run, variant, model, parent)
     epochs = s.epochs,
     start = sample_weights(model),
     parent = parent and parent.identity,
+    code = variant.code.training,
   }
   if is_finished(run.dir, earlier, asked) then return earlier end
 
   make_way(run.dir, earlier, asked, s.on_change)
-  if not (earlier.settings and checkpoint.state(run.dir)) then store.write(path, asked) end
+  local state = earlier.settings and checkpoint.state(run.dir)
+  if state and state.step > 0 then
+    asked.code = earlier.code
+  else
+    store.write(path, asked)
+  end
   log.info("training %s, seed %d", variant.title, run.seed)
   if variant.augment then given.data = variant.augment(s.data, run.seed) end
   asked.summary = summarise(jo.train(given))
@@ -200,5 +207,6 @@ return function(run, variant, parent, usual)
     decoding = decoding,
     summary = record.summary,
     dir = run.dir,
+    edited = record.code and record.code ~= variant.code.training,
   }
 end
