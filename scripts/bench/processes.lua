@@ -1,11 +1,17 @@
--- Two single-threaded processes against one, on the same updates of `tiny`:
+-- Two single-threaded processes against one, on the same updates of `tiny`. The ceiling is the ratio
+-- of two that never talk, which shows how much the cores slow each other down.
 --
---     jostle scripts/bench/processes.lua DATA [TOKENIZER]
+--     jostle scripts/bench/processes.lua DATA [TOKENIZER ACCUMULATE]
 local jo = require("jostle")
 local json = require("jostle.json")
 local side = require("scripts.bench.side")
 
-local ROUNDS, TIMED_UPDATES, MICRO_BATCHES, PAIRS = 3, 3, 2, 4000
+local ROUNDS, TIMED_UPDATES, PAIRS, MPIRUN = 3, 3, 4000, "scripts/mpirun-here.sh"
+local SETUPS = {
+  { name = "one", count = 1, alone = 0 },
+  { name = "two", count = 2, alone = 0 },
+  { name = "apart", count = 2, alone = 1 },
+}
 
 local data = jo.data.parallel(arg[1] .. "/multi30k/train.de.gz", arg[1] .. "/multi30k/train.en.gz")
 
@@ -15,7 +21,7 @@ if arg[2] then
     model = jo.models.transformer { preset = "tiny", tokenizer = jo.tokenizer.load(arg[2]) },
     data = data:take(PAIRS),
     recipe = { jo.loss.nll { smoothing = 0.1 } },
-    accumulate = MICRO_BATCHES / jo.processes.count(),
+    accumulate = tonumber(arg[3]),
     clip = 1,
     steps = 1,
   }
@@ -28,19 +34,28 @@ end
 local tokenizer, rows = os.tmpname(), {}
 jo.tokenizer.train(data, { vocab_size = 8000 }):save(tokenizer)
 
-local function measure(count)
-  local launcher = { "env", "OMP_NUM_THREADS=1", "scripts/mpirun-here.sh", "-n", count }
-  return json.decode(side.output_under(launcher, arg[0], arg[1], tokenizer))
+local function measure(setup)
+  local launcher =
+    { "env", "OMP_NUM_THREADS=1", "JOSTLE_ALONE=" .. setup.alone, MPIRUN, "-n", setup.count }
+  local printed = side.output_under(launcher, arg[0], arg[1], tokenizer, 2 / setup.count)
+  local speed, loss = 0, nil
+  for line in printed:gmatch("[^\n]+") do
+    local result = json.decode(line)
+    speed, loss = speed + result.speed, result.loss
+  end
+  return speed, assert(loss, "the job failed")
 end
 
 for round = 1, ROUNDS do
-  -- Neither always goes first, so a drift in the machine's load favours neither.
-  local first, results = 2 - round % 2, {}
-  results[first] = measure(first)
-  results[3 - first] = measure(3 - first)
-  local one, two = results[1], results[2]
-  assert(math.abs(one.loss - two.loss) < 1e-4 * one.loss, "the two sides did different work")
-  rows[round] = { round = round, one = one.speed, two = two.speed, ratio = two.speed / one.speed }
+  local row, losses = { round = round }, {}
+  -- Each goes first once, so a drift in the machine's load favours none.
+  for turn = round, round + #SETUPS - 1 do
+    local setup = SETUPS[turn % #SETUPS + 1]
+    row[setup.name], losses[setup.name] = measure(setup)
+  end
+  assert(math.abs(losses.one - losses.two) < 1e-4 * losses.one, "the sides did different work")
+  row.ratio, row.ceiling = row.two / row.one, row.apart / row.one
+  rows[round] = row
 end
 os.remove(tokenizer)
 print(jo.table {
@@ -50,6 +65,7 @@ print(jo.table {
     { key = "one", format = "%.0f" },
     { key = "two", format = "%.0f" },
     { key = "ratio", format = "%.2f" },
+    { key = "ceiling", format = "%.2f" },
   },
   rows = rows,
 })

@@ -78,6 +78,18 @@ describe("a job of two processes", function()
     end
   end)
 
+  it("goes on after an error that the script catches, and skips a bad gradient as one", function()
+    local seen, said = launcher.result(folder, 2, "recovering")
+    assert.equal("no negatives today (in process 1)", seen.before_negatives.outcome)
+    assert.matches("was overwritten after its use.*%(in process 1%)$", seen.in_backward.outcome)
+    for _, case in ipairs { seen.before_negatives, seen.in_backward } do
+      assert.equal(1, case.step)
+      assert.same(seen.weights, case.weights)
+    end
+    assert.is_true(seen.gradient_not_finite.skipped)
+    assert.equal(1, launcher.occurrences(said, "the gradient of trouble is not finite"))
+  end)
+
   local function script(code)
     folder:write("script.lua", 'local jo = require("jostle"); ' .. code)
     return folder:run(launcher.prefix(2) .. "jostle script.lua")
