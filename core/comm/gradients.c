@@ -33,7 +33,7 @@ static void plan_buckets(traffic *t, const jo_reduction *reduction) {
 static bool is_single(const bucket *b) { return b->end - b->first == 1; }
 
 static jo_status move_to(jo_tensor **tensor, jo_device *device) {
-  if ((*tensor)->device == device) return JO_OK;
+  if (jo_tensor_device(*tensor) == device) return JO_OK;
   jo_tensor *moved = NULL;
   JO_TRY(jo_tensor_copy(&moved, *tensor, device));
   jo_tensor_release(*tensor);
@@ -41,30 +41,31 @@ static jo_status move_to(jo_tensor **tensor, jo_device *device) {
   return JO_OK;
 }
 
-static jo_status pack(const traffic *t, bucket *b) {
-  if (is_single(b)) b->own = jo_tensor_retain(jo_leaf_grad(t->leaves[b->first]));
-  if (b->own) return JO_OK;
-  JO_TRY(jo_tensor_new(&b->own, t->device, JO_F32, JO_VECTOR(b->size)));
+static jo_status pack(jo_tensor **own, const traffic *t, const bucket *b) {
+  jo_tensor *whole = is_single(b) ? jo_leaf_grad(t->leaves[b->first]) : NULL;
+  if (whole) return jo_tensor_detach(own, whole);
+  JO_TRY(jo_tensor_new(own, t->device, JO_F32, JO_VECTOR(b->size)));
   for (int64_t i = b->first, at = 0; i < b->end; at += jo_tensor_count(t->leaves[i++])) {
     const jo_tensor *gradient = jo_leaf_grad(t->leaves[i]);
     int64_t size = jo_tensor_count(t->leaves[i]);
     if (gradient)
-      JO_RUN(t->device, convert, jo_data_at(b->own, at), JO_F32, jo_data(gradient), JO_F32, size);
+      JO_RUN(t->device, convert, jo_data_at(*own, at), JO_F32, jo_data(gradient), JO_F32, size);
     else
-      JO_RUN(t->device, fill, jo_data_at(b->own, at), size, 0);
+      JO_RUN(t->device, fill, jo_data_at(*own, at), size, 0);
   }
   return JO_OK;
 }
 
 static jo_status begin_next(traffic *t) {
   bucket *b = &t->buckets[t->begun];
-  /* What a failed try left. */
-  jo_tensor_release(b->own);
-  b->own = NULL;
-  JO_TRY(pack(t, b));
-  JO_TRY(move_to(&b->own, t->wire));
-  if (!b->sum) JO_TRY(jo_tensor_new(&b->sum, t->wire, JO_F32, JO_VECTOR(b->size)));
-  JO_TRY(jo_comm_report(t->sums, t->sums->begin(jo_data(b->sum), jo_data(b->own), b->size)));
+  JO_SCOPED jo_tensor *own = NULL;
+  JO_SCOPED jo_tensor *sum = NULL;
+  JO_TRY(pack(&own, t, b));
+  JO_TRY(move_to(&own, t->wire));
+  JO_TRY(jo_tensor_new(&sum, t->wire, JO_F32, JO_VECTOR(b->size)));
+  JO_TRY(jo_comm_report(t->sums, t->sums->begin(jo_data(sum), jo_data(own), b->size)));
+  b->own = jo_tensor_retain(own);
+  b->sum = jo_tensor_retain(sum);
   for (int64_t i = b->first; i < b->end; i++) jo_leaf_clear_grad(t->leaves[i]);
   t->begun++;
   return JO_OK;
@@ -137,7 +138,7 @@ jo_status jo_reduce_gradients(jo_reduction *reduction, jo_tensor *loss) {
     if (status == JO_OK) status = unpack(&t, &buckets[n]);
     jo_tensor_release(buckets[n].sum);
   }
-  reduction->buckets = t.count;
-  reduction->early = t.early;
+  reduction->buckets = (int)t.count;
+  reduction->early = (int)t.early;
   return status;
 }

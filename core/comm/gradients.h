@@ -8,7 +8,7 @@ typedef struct {
   jo_tensor *const *leaves; /* alike in every process, and best in the order backward ends them */
   int64_t count;
   int64_t bucket_bytes;
-  int64_t buckets, early; /* set by the call: how many left, and how many before backward ended */
+  int buckets, early; /* set by the call: how many left, and how many before backward ended */
 } jo_reduction;
 
 /* Runs backward from `loss`, unless it is NULL, and replaces each leaf's gradient with its sum over

@@ -113,8 +113,7 @@ function tensors.sum_gradients(leaves, loss)
     meeting.attend("adding up gradients", nil, "waits")
     native.check(C.jo_reduce_gradients(reduction, loss))
   end)
-  return tonumber(reduction.early), --[[@as integer]]
-    tonumber(reduction.buckets) --[[@as integer]]
+  return reduction.early, reduction.buckets
 end
 
 return tensors
