@@ -65,8 +65,7 @@ local ALL_OPTIONS = options.merge(RULES, {
   name = options.string(),
 })
 
-local function with_preset(given)
-  local chosen = options.read("jo.claps", given, ALL_OPTIONS)
+local function with_preset(given, chosen)
   local released, task = chosen.preset == "released", RELEASED_TASKS[chosen.task]
   given = options.merge(given)
   if chosen.without then given[ABLATIONS[chosen.without]] = false end
@@ -138,7 +137,8 @@ end
 ---@param given? jo.ClapsOptions
 ---@return jo.Ingredient
 return function(given)
-  local s, ingredient = jo.method("jo.claps", "claps", with_preset(given), RULES)
+  local chosen = options.read("jo.claps", given, ALL_OPTIONS)
+  local s, ingredient = jo.method("jo.claps", "claps", with_preset(given, chosen), RULES)
   local function term(weight, per)
     return { weight = weight, per = s.reduction == "sum" and "update" or per }
   end
