@@ -1,6 +1,4 @@
 --- BLISS against itself with one part taken away.
-local columns = require("jostle.study.columns")
-
 local study = require("jostle.study").open {
   name = "bliss_ablations",
   description = "Compares BLISS with its four ablations, and with plain training.",
@@ -14,7 +12,7 @@ local study = require("jostle.study").open {
   },
 }
 
-local results = study:run { metrics = columns(study.task) }
+local results = study:run {}
 local title = study.task.title .. ": ablations of BLISS"
 study:save(results:table { title = title, also = { "perturbed" } })
 study:close()

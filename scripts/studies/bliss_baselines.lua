@@ -1,6 +1,4 @@
 --- BLISS against the other ways of perturbing a training pair.
-local columns = require("jostle.study.columns")
-
 local study = require("jostle.study").open {
   name = "bliss_baselines",
   description = "Compares BLISS with word dropout, blank, local shuffle, SeqMix and SwitchOut.",
@@ -16,7 +14,7 @@ local study = require("jostle.study").open {
   },
 }
 
-local results = study:run { metrics = columns(study.task) }
+local results = study:run {}
 local title = study.task.title .. ": BLISS and its baselines"
 study:save(results:table { title = title, also = { "perturbed" } })
 study:close()

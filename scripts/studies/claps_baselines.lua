@@ -1,6 +1,4 @@
 --- CLAPS against its baselines, and against itself without the imposter or the distant target.
-local columns = require("jostle.study.columns")
-
 local PAPER_BEAM = 4
 
 local study = require("jostle.study").open {
@@ -25,7 +23,7 @@ local study = require("jostle.study").open {
 local decode = study.task.decode
 if not study.given.beam and (decode.beam or 1) == 1 then decode.beam = PAPER_BEAM end
 
-local results = study:run { metrics = columns(study.task) }
+local results = study:run {}
 local title = ("%s: CLAPS and its baselines, beam %d"):format(study.task.title, decode.beam)
 study:save(results:table { title = title, also = { "updates" } })
 study:close()

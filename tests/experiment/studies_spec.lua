@@ -1,5 +1,4 @@
 -- The study scripts, on the toy language and a toy model.
-local columns = require("jostle.study.columns")
 local files = require("jostle.files")
 local jo = require("jostle")
 local lfs = require("lfs")
@@ -119,16 +118,5 @@ describe("the studies", function()
     assert.equal(1, fills)
     ssmba(folder.path .. "/kept")(toy.corpus(2, 2))
     assert.equal(2, fills)
-  end)
-
-  it("tune the QA reader once for both of a run's scores", function()
-    local tunings = 0
-    local function taught(questions)
-      tunings = tunings + 1
-      return { score = #questions }, { score = -#questions }
-    end
-    local _, exact_match, f1 = unpack(columns { metrics = { "bleu" }, qa = { taught = taught } })
-    local scores = { exact_match.metric { "a" }, f1.metric { "a" }, f1.metric { "a", "b" } }
-    assert.same({ { 1, -1, -2 }, 2 }, { scores, tunings })
   end)
 end)
