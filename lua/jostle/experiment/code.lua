@@ -8,7 +8,7 @@ local vm = require("jit.util")
 local PLAIN = { number = true, string = true, boolean = true }
 
 -- The four instructions that assign to a captured variable begin with this function's first.
-local ASSIGNS = bit.band(vm.funcbc(load("local a return function(b) a = b end")(), 1), 0xff)
+local ASSIGNS = vm.funcbc(load("local a return function(b) a = b end")(), 1) % 256
 
 local function add_constant(parts, value)
   if type(value) ~= "table" then return table.insert(parts, tostring(value)) end
@@ -22,7 +22,7 @@ local function add_bytecode(parts, body)
   local info, assigned = vm.funcinfo(body), {}
   for at = 1, info.bytecodes - 1 do
     local instruction = vm.funcbc(body, at)
-    local past, variable = instruction % 256 - ASSIGNS, bit.rshift(instruction, 8) % 256
+    local past, variable = instruction % 256 - ASSIGNS, math.floor(instruction / 256) % 256
     if past >= 0 and past < 4 then assigned[variable + 1] = true end
     table.insert(parts, instruction)
   end

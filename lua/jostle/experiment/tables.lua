@@ -59,7 +59,7 @@ function tables.edit_note(results)
   for _, row in ipairs(results.rows) do
     local edited = false
     for _, run in ipairs(results.of_variant[row.variant]) do
-      edited = edited or run.trained and run.trained.edited
+      if run.trained and run.trained.edited then edited = true end
     end
     titles[#titles + 1] = edited and row.title or nil
   end

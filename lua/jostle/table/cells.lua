@@ -62,7 +62,8 @@ local function embolden(column, best)
     local competes = type(cell.value) == "number" and cell.value == cell.value
     if competes and (not winner or sign * cell.value > sign * winner.value) then winner = cell end
   end
-  for _, cell in ipairs(winner and column or {}) do
+  if not winner then return end
+  for _, cell in ipairs(column) do
     cell.bold = cell.bold or cell.text == winner.text
   end
 end
