@@ -196,6 +196,7 @@ describe("an experiment's runs", function()
     assert.is_false(files.exists(dir .. "/cold/seed-1/checkpoint"))
     jo.train(experiment.train { model = model, steps = 4, seed = 1 })
     assert.same(toy.weights(model), weights(results, "more"))
+    assert.same({ 2, 6 }, { results.rows[2].updates, results.rows[3].updates })
 
     local _, work, said = run(dir, { variants = variants, train = experiment.train { steps = 3 } })
     assert.equal(5, #work)

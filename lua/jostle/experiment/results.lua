@@ -15,7 +15,7 @@ local tables = require("jostle.experiment.tables")
 ---@field variant string its name
 ---@field title string
 ---@field seeds integer how many of its runs were decoded
----@field updates? number the mean over those, as are the next two
+---@field updates? number with those of the variant that it starts from; a mean over the seeds, as are the next two
 ---@field perturbed? number the share of source tokens that training changed
 ---@field tokens_per_second? number
 ---@field [string] jo.Summary? for each metric, on the clean test set

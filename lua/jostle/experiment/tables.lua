@@ -57,7 +57,7 @@ end
 function tables.edit_note(results)
   local titles = {}
   for _, row in ipairs(results.rows) do
-    local edited = false
+    local edited
     for _, run in ipairs(results.of_variant[row.variant]) do
       if run.trained and run.trained.edited then edited = true end
     end

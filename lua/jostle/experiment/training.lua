@@ -193,6 +193,7 @@ return function(run, variant, parent, usual)
   local placement, decoding = { device = model.device, precision = model.precision }, model.decoding
   trained_in_place[model] = true
   local record = train(run, variant, model, parent)
+  local inherited = parent and parent.summary.updates or 0
   return {
     identity = ("%s in %s"):format(record.checkpoint, placement.precision),
     load = function()
@@ -205,7 +206,7 @@ return function(run, variant, parent, usual)
     end,
     tokenizer = model.tokenizer,
     decoding = decoding,
-    summary = record.summary,
+    summary = options.merge(record.summary, { updates = inherited + record.summary.updates }),
     dir = run.dir,
     edited = record.code and record.code ~= variant.code.training,
   }
