@@ -24,7 +24,7 @@ demo: ready ## install what is missing, build, and train and inspect a model; MO
 	@$(call install_packages,$(DEMO_PACKAGES))
 	@$(JOSTLE) demo $(if $(MODEL),--model $(MODEL)) $(DEMO)
 
-reference: all ## write docs/reference.md again from the annotations
+reference: ready ## write docs/reference.md again from the annotations
 	@$(JOSTLE) scripts/reference.lua > $(BUILD)/reference.md && mv $(BUILD)/reference.md docs/reference.md
 
 clean: ## remove everything that was built

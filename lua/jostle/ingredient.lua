@@ -26,6 +26,7 @@ local ingredient = {}
 ---@field terms? table<string, jo.Term>
 ---@field warn? fun(row: table<string, number>): string? sees each update's row of the history; a run shows its first message
 ---@field labels? fun(batch: jo.Batch): table<integer, string|number>, string? for `jo.preview`: its loss's label for each source row that has one; or target rows, then "target"
+---@field auxiliary? boolean its loss does not teach the targets, so a recipe of nothing else is warned of
 ---@field reads_likelihood? boolean has `jo.loss.nll` leave `step.likelihood` even when it smooths
 ---@field method? string what kind of ingredient it is, whatever its name
 ---@field settings? table<string, any> what its functions read: saved with a run, and open to `run:set`
@@ -58,6 +59,7 @@ local FIELDS = {
   terms = options.table(),
   warn = options.callback(),
   labels = options.callback(),
+  auxiliary = options.boolean(),
   reads_likelihood = options.boolean(),
   method = options.string(),
   settings = options.table(),

@@ -297,7 +297,7 @@ describe("a mistake in an experiment", function()
     ['unknown option "epoch"; did you mean "epochs"'] = { train = { epoch = 1 } },
     ["leave out seed"] = { train = experiment.train { seed = 1 } },
     ["train needs data"] = { train = { steps = 1 } },
-    ["the data to train on is empty"] = { train = experiment.train { data = TEST:take(0) } },
+    ["the data is empty"] = { train = experiment.train { data = TEST:take(0) } },
     ["recipe or train.recipe"] = {
       variants = { { name = "a", recipe = { nll }, train = { recipe = { nll } } } },
     },

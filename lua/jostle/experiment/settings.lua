@@ -93,8 +93,7 @@ local function read_training(where, variant, usual)
   local train = training.override(usual, variant.train or {})
   train.recipe = variant.recipe or train.recipe
   errors.check(train.data, "%s: train needs data", where)
-  errors.check(train.data:size() > 0, "%s: the data to train on is empty", where)
-  errors.check(train.steps or train.epochs, "%s: train needs epochs or steps", where)
+  training.check_together(where, train)
   if train.recipe then recipe.read(train.recipe) end
   return train
 end

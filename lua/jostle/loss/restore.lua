@@ -35,6 +35,7 @@ end
 local function head_on_encoder(method, given, classes, labels_of)
   local s, ingredient = jo.method("jo.loss." .. method, method, given, RULES)
   return ingredient {
+    auxiliary = true,
     per = function(batch)
       return s.aux_norm == "mean" and #labels_of(batch.source, s.labels) or #batch.target.ids
     end,

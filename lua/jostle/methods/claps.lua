@@ -143,6 +143,7 @@ return function(given)
     return { weight = weight, per = s.reduction == "sum" and "update" or per }
   end
   local claps = ingredient {
+    auxiliary = true,
     reads_likelihood = true,
     terms = {
       kl = term("alpha", "token"),

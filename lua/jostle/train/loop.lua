@@ -16,6 +16,7 @@ local tally = require("jostle.train.tally")
 local terminal = require("jostle.terminal")
 local update = require("jostle.train.update")
 local validation = require("jostle.train.validation")
+local warn = require("jostle.train.warnings")
 
 local loop = {}
 
@@ -69,17 +70,6 @@ local function commit(run, job, rate, started)
   return row
 end
 
-local function pass_on_warnings(run, row)
-  run.warned = run.warned or {}
-  for _, part in ipairs(run.settings.recipe) do
-    local message = part.warn and not run.warned[part.name] and part.warn(row)
-    if message then
-      run.warned[part.name] = true
-      log.warn("%s: %s", part.name, message)
-    end
-  end
-end
-
 local function batches_at(run, at)
   local plan, batches = length.plan(run, at.epoch), {}
   local last = math.min(at.batches + length.update_size(run), plan.count)
@@ -113,7 +103,7 @@ local function take_update(run, planned)
   local rate = run.optimizer:rate(job.number, planned)
   local row = native.uninterrupted(commit, run, job, rate, started)
   if row.skipped then skips.report(run, job, make_batches) end
-  if not row.skipped then pass_on_warnings(run, row) end
+  if not row.skipped then warn(run, job, row) end
   return row
 end
 

@@ -98,19 +98,27 @@ function settings.override(usual, given)
   return merged
 end
 
-local function check_together(s)
-  errors.check(s.data:size() > 0, "jo.train: the data is empty")
-  errors.check(s.epochs or s.steps, "jo.train: say how long to train, with epochs or steps")
-  errors.check(
+--- Refuses options that contradict one another, with or without their defaults filled in.
+---@param where string
+---@param s table
+function settings.check_together(where, s)
+  local function check(condition, message)
+    errors.check(condition, "%s: %s", where, message)
+  end
+  check(s.data:size() > 0, "the data is empty")
+  check(s.epochs or s.steps, "say how long to train, with epochs or steps")
+  check(
     not (s.batch_tokens and s.batch_sentences),
-    "jo.train: give batch_tokens or batch_sentences, not both"
+    "give batch_tokens or batch_sentences, not both"
   )
-  errors.check(not s.valid or s.valid:size() > 0, "jo.train: valid is empty")
-  errors.check(s.valid or s.keep ~= "best", 'jo.train: keep = "best" needs valid')
-  errors.check(s.valid or not s.patience, "jo.train: patience needs valid")
-  errors.check(s.valid or s.valid_metric == "loss", "jo.train: valid_metric needs valid")
+  check(not s.valid or s.valid:size() > 0, "valid is empty")
+  check(s.valid or s.keep ~= "best", 'keep = "best" needs valid')
+  check(s.valid or not s.patience, "patience needs valid")
+  check(s.valid or (s.valid_metric or "loss") == "loss", "valid_metric needs valid")
   -- A metric that cannot score these pairs says so now, and not after the first epoch.
-  if metrics[s.valid_metric] then metrics[s.valid_metric]({ "" }, s.valid:take(1)) end
+  if s.valid_metric and metrics[s.valid_metric] then
+    metrics[s.valid_metric]({ "" }, s.valid:take(1))
+  end
 end
 
 --- What `freeze` names and what the model has frozen already, as one text; nil for nothing.
@@ -127,7 +135,7 @@ end
 ---@return table<string, any>
 function settings.read(given)
   local s = options.read("jo.train", given, settings.RULES)
-  check_together(s)
+  settings.check_together("jo.train", s)
   s.recipe = recipe.read(s.recipe or require("jostle.loss").nll())
   s.optimizer = s.optimizer and s.optimizer:fresh()
     or optim.adam { lr = schedule.inverse_sqrt { peak = 1e-3, warmup = 400 } }

@@ -21,6 +21,7 @@ local update = {}
 ---@field team? jo.Team if several processes share the update
 ---@field only? string the one term that counts, if not all do
 ---@field terms? table<string, boolean> those that counted; set by `accumulate`
+---@field taped? table<string, boolean> those that had a gradient, or a frozen model as a reason; likewise
 ---@field loss? jo.Tensor their weighted sum; likewise
 
 --- A copy, so that an update that is abandoned leaves no trace.
@@ -130,7 +131,7 @@ local function check_sum(part, terms, key, sum)
 end
 
 local function objective_of(job, step, weighed)
-  local objective
+  local objective, frozen = nil, not step.encoder_states:on_tape()
   for _, part in ipairs(job.recipe) do
     if part.loss then
       local rng, terms = steps.stream(step, part.name, "loss"), weighed[part.name]
@@ -142,6 +143,7 @@ local function objective_of(job, step, weighed)
         check_sum(part, terms, key, sums[key])
         local mean = sums[key]:reshape({}):to(job.model.device) * terms[key].share
         job.tally:add(terms[key].name, mean)
+        if frozen or mean:on_tape() then job.taped[terms[key].name] = true end
         if terms[key].weight ~= 0 then objective = mean * terms[key].weight + (objective or 0) end
       end
       job.tally:add_all(part.name, logged)
@@ -189,7 +191,7 @@ end
 local function accumulate(job, batches)
   local passes, weighed, last = update.perturbed(job, batches), {}, nil
   local counts = count_terms(job, passes)
-  job.terms, job.loss = {}, nil
+  job.terms, job.taped, job.loss = {}, {}, nil
   for _, part in ipairs(job.recipe) do
     weighed[part.name] = part.loss and scopes.within(part.name, weigh_terms, job, part, counts)
   end
