@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 import peer
 
-WARM_UP, MAX_LENGTH, TRANSFORMERS_BATCH = 8, 128, 32
+WARM_UP, MAX_LENGTH = 8, 128
+# On two cores, CTranslate2 was slower with smaller batches, with two at a time, and with MKL.
+TRANSFORMERS_BATCH, CTRANSLATE2_BATCH = 32, 128
 
 type Decoder = Callable[[list[str]], list[str]]
 
@@ -42,15 +44,14 @@ def with_ctranslate2(options: argparse.Namespace) -> Decoder:
         str(converted),
         options.device,
         compute_type="float32",
-        inter_threads=options.workers,
-        intra_threads=max(1, int(os.environ["OMP_NUM_THREADS"]) // options.workers),
+        intra_threads=int(os.environ["OMP_NUM_THREADS"]),
     )
 
     def decode(sources: list[str]) -> list[str]:
         results = translator.translate_batch(
             [[*tokens, "</s>"] for tokens in pieces.encode(sources, out_type=str)],
             beam_size=options.beam,
-            max_batch_size=options.batch,
+            max_batch_size=CTRANSLATE2_BATCH,
             max_decoding_length=MAX_LENGTH,
         )
         return [pieces.decode(result.hypotheses[0]) for result in results]
@@ -63,8 +64,6 @@ def main() -> None:
     parser = peer.parser(__doc__)
     parser.add_argument("--engine", choices=engines, required=True)
     parser.add_argument("--beam", type=int, default=1)
-    parser.add_argument("--workers", type=int, default=1, help="CTranslate2's batches at a time")
-    parser.add_argument("--batch", type=int, default=64, help="its sentences in a batch")
     options = parser.parse_args()
     peer.keep_freed_memory()
 
