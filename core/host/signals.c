@@ -19,8 +19,14 @@ static void arm_hook(void) {
   lua_sethook(interruptible, raise_if_requested, LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT, 1);
 }
 
+/* An error there could come between the making of a native object and its adoption, and leak it. */
+static bool is_in_bridge(lua_State *lua, lua_Debug *event) {
+  if (!lua_getinfo(lua, "S", event)) return false;
+  return strcmp(event->what, "C") == 0 || strstr(event->source, "/jostle/native.lua");
+}
+
 static void raise_if_requested(lua_State *lua, lua_Debug *event) {
-  (void)event;
+  if (is_in_bridge(lua, event)) return;
   jo_status status = jo_interrupt_poll();
   if (!jo_interrupt_pending()) {
     lua_sethook(lua, NULL, 0, 0);

@@ -91,6 +91,7 @@ end
 
 local function live_bytes()
   jo.last_run = nil
+  jit.flush() -- Compiled code holds on to closures, and so to what they hold.
   jit.flush() -- A compiled trace keeps the objects that it has made constants of.
   -- Finalised objects let go of what they hold at the next collection.
   for _ = 1, 3 do
@@ -123,7 +124,8 @@ for _, name in ipairs(jo.options.sorted_keys(JOBS)) do
   end
   assert(right < runs, name .. ": no allocation was refused")
   assert(survives(name, expected, 0, 0), name .. " fails after the refusals")
-  assert(live_bytes() == before, name .. " leaks")
+  local lost = live_bytes() - before
+  assert(lost == 0, ("%s leaks %d bytes"):format(name, lost))
   local summary = "%-12s %5d allocations: %d right results and %d clean errors"
   print(summary:format(name, count, right, runs - right))
 end

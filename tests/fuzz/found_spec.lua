@@ -61,6 +61,29 @@ describe("what fuzzing found", function()
     end
   end)
 
+  it("in Ctrl-C during an op, which lost the result", function()
+    -- Some of the signals come while the sum is in C, which is nearly all of the time.
+    local script = [[
+      local ffi, jo, native = require("ffi"), require("jostle"), require("jostle.native")
+      ffi.cdef("int sigaction(int, void *, void *); int setitimer(int, const long *, void *);")
+      local on_ctrl_c, x = ffi.new("long[64]"), jo.ones(2 ^ 20)
+      ffi.C.sigaction(2, nil, on_ctrl_c)
+      ffi.C.sigaction(27, on_ctrl_c, nil)
+      jit.off()
+      native.collect()
+      local before = native.C.jo_memory_live()
+      for _ = 1, 8 do
+        pcall(function()
+          ffi.C.setitimer(2, ffi.new("long[4]", 0, 0, 0, 1000), nil)
+          while true do local _ = x + x end
+        end)
+      end
+      native.collect()
+      print(native.C.jo_memory_live() - before, x:count())
+    ]]
+    assert.equal("0\t1048576\n", folder:run("jostle -e " .. shell.quote(script)).out)
+  end)
+
   it("in public calls", function()
     local model = toy.model()
     local batch, x = model:batch(toy.corpus(2)), jo.eye(2)

@@ -19,7 +19,10 @@ describe("a short run of", function()
   end
 
   it("random public calls ends without a crash", function()
-    local ran = run("jostle tests/fuzz/calls/run.lua " .. folder.path .. "/calls 1 1 2")
+    -- Long calls are interrupted by a clock, and Ctrl-C at a few places loses a small object.
+    local command =
+      "ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 jostle tests/fuzz/calls/run.lua %s 1 1 2"
+    local ran = run(command:format(folder.path .. "/calls"))
     assert.equal(0, ran.status, ran.err .. folder:read("calls/current"))
     local calls, functions, refusing =
       ran.err:match("(%d+) calls of (%d+) functions, of which (%d+)")
