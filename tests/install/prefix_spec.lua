@@ -78,9 +78,10 @@ describe("an installation", function()
   end)
 
   it("builds the C example through pkg-config, without readline", function()
-    output_of([[
+    local built = run([[
       flags=$(PKG_CONFIG_PATH="$P/lib/pkgconfig" pkg-config --cflags --libs jostle)
-      cc -Wall -Wextra "$P/share/doc/jostle/examples/fit_line.c" $flags -o fit_line]])
+      cc -Wall -Wextra -Werror "$P/share/doc/jostle/examples/fit_line.c" $flags -o fit_line]])
+    assert.equal(0, built.status, built.err)
     assert.equal("y = 3.000 x -2.000\n", output_of(AS_BUILT .. "./fit_line"))
     assert.no.matches("readline", output_of("ldd fit_line"))
   end)

@@ -23,6 +23,12 @@ arguments.PRECISION = {
   options.one_of(nil, { "auto", "fp32", "bf16" }),
 }
 
+-- Lua's state is closed first, as at any other end, so that native objects are released.
+local function answer(help)
+  print(help)
+  os.exit(0, true)
+end
+
 local function converter(name, rule)
   return function(text)
     if rule.accepts(text) then return text end
@@ -55,6 +61,11 @@ end
 ---@return table<string, any>
 function arguments.read(command, description, list, words)
   local parser = argparse("jostle " .. command, description):help_max_width(100)
+  parser:add_help {
+    action = function()
+      answer(parser:get_help())
+    end,
+  }
   for _, argument in ipairs(list) do
     declare(parser, argument)
   end
@@ -77,8 +88,7 @@ end
 function arguments.action(command, help, names, words)
   local word = words[1]
   if word == "--help" or word == "-h" then
-    print(help)
-    os.exit(0)
+    answer(help)
   elseif not word then
     local listed = table.concat(names, ", "):gsub(", ([^,]*)$", " or %1")
     failure.usage("%s needs %s; see jostle %s --help", command, listed, command)
