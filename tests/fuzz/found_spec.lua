@@ -6,7 +6,9 @@ local fails = require("tests.support.fails")
 local front_end = require("tests.notebook.front_end")
 local jo = require("jostle")
 local mistake = require("tests.support.mistakes")
+local protobuf = require("jostle.protobuf")
 local shell = require("tests.support.shell")
+local spiece = require("jostle.hub.spiece")
 local toy = require("tests.support.toy")
 
 describe("what fuzzing found", function()
@@ -29,6 +31,11 @@ describe("what fuzzing found", function()
     assert.matches("not an object", kernel:ask("is_complete_request", "null").evalue)
     local range = { hist_access_type = "range", start = {} }
     assert.matches("start must be a number", kernel:ask("history_request", range).evalue)
+  end)
+
+  it("in the kind of a tokenizer's piece", function()
+    local piece = protobuf.field(1, "a") .. protobuf.float_field(3, -math.huge)
+    mistake("is damaged", spiece.parse, protobuf.field(1, piece), "spiece.model")
   end)
 
   it("in a model's list of modules", function()

@@ -1,6 +1,7 @@
 --- A SentencePiece model as a Lua table, to which transformers' added tokens can be given.
 local errors = require("jostle.errors")
 local native = require("jostle.native")
+local options = require("jostle.options")
 local protobuf = require("jostle.protobuf")
 
 local field = protobuf.field
@@ -12,6 +13,7 @@ MODEL.whole = tonumber(native.C.JO_WHOLE_PIECE_FIELD) --[[@as integer]]
 local PIECE = { text = 1, score = 2, kind = 3 }
 local TRAINER = { algorithm = 3, space_after = 24, unk = 45, bos = 46, eos = 47, pad = 48 }
 local NORMALIZER = { table = 2, space_before = 3, squeeze = 4 }
+local KIND = options.integer(nil, spiece.NORMAL, spiece.BYTE)
 local DAMAGED = "%s is not a SentencePiece model, or is damaged"
 local ALGORITHMS = { "Unigram", "BPE", "Word", "Char" }
 
@@ -51,10 +53,10 @@ function spiece.parse(bytes, name)
     if number == MODEL.piece then
       local piece = read_message(value, name)
       local text, score = piece[PIECE.text], piece[PIECE.score] or 0
-      local sound = type(text) == "string" and type(score) == "number"
+      local kind = piece[PIECE.kind] or spiece.NORMAL
+      local sound = type(text) == "string" and type(score) == "number" and KIND.accepts(kind)
       errors.check(sound, DAMAGED, name)
-      pieces[#pieces + 1] =
-        { text = text, score = score, kind = piece[PIECE.kind] or spiece.NORMAL }
+      pieces[#pieces + 1] = { text = text, score = score, kind = kind }
     elseif number == MODEL.whole then
       whole[value] = true
     else
