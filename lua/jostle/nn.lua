@@ -63,6 +63,7 @@ end)
 ---@return jo.Tensor sum
 ---@return jo.Tensor correct
 function Linear:nll(x, labels, given)
+  errors.check(getmetatable(self) == Linear, "call linear:nll with a colon")
   local settings = options.read("linear:nll", given, functions.NLL)
   if self.bias then return functions.cross_entropy(self(x), labels, settings) end
   local output = { name = "linear:nll", projection = tensor.check("linear:nll", self.weight) }

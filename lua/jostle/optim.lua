@@ -114,6 +114,7 @@ end
 ---@param planned? integer
 ---@return number
 function Optimizer:rate(update, planned)
+  errors.check(getmetatable(self) == Optimizer, "call optimizer:rate with a colon")
   local lr = self.settings.lr
   return lr and schedule.at("lr", lr, update, planned) or math.min(0.01, update ^ -0.5)
 end

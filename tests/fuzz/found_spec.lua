@@ -98,6 +98,8 @@ describe("what fuzzing found", function()
     for _, method in ipairs { side.changes, side.copy, side.restored, model:forward(batch).logp } do
       mistake("with a colon", method)
     end
+    mistake("with a colon", jo.nn.linear(2, 2).nll, x, { 0, 1 })
+    mistake("with a colon", jo.optim.adam({ lr = 1 }).rate, 1)
     mistake("with a colon", side.align, {}, { 1 })
     mistake("with a colon", jo.table({ rows = { { a = 1 } } }).display)
     mistake("must be a tensor", jo.contrastive.retrieved, x, {})
