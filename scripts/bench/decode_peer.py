@@ -23,7 +23,7 @@ def with_transformers(options: argparse.Namespace) -> Decoder:
     def decode(sources: list[str]) -> list[str]:
         """Sentences of like length share a batch, so that little work goes to padding."""
         ordered = sorted(sources, key=lambda source: len(tokenizer(source).input_ids))
-        outputs = {}
+        outputs: dict[str, str] = {}
         for first in range(0, len(ordered), TRANSFORMERS_BATCH):
             texts = ordered[first : first + TRANSFORMERS_BATCH]
             batch = tokenizer(texts, padding=True, return_tensors="pt").to(options.device)

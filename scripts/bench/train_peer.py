@@ -49,7 +49,8 @@ def with_adam(parameters: list[nn.Parameter]) -> Callable[[], None]:
 def with_adafactor(parameters: list[nn.Parameter]) -> Callable[[], None]:
     from transformers import Adafactor
 
-    return Adafactor(parameters, lr=3e-4, relative_step=False, scale_parameter=False).step
+    adafactor = Adafactor(parameters, lr=3e-4, relative_step=False, scale_parameter=False)
+    return lambda: adafactor.step()
 
 
 def read_batches(options: argparse.Namespace, setup: Setup) -> list[Batch]:

@@ -5,6 +5,7 @@
 #include "kernels/cpu/simd/tiles.h"
 
 enum {
+  MOST_ROWS_FOR_DOTS = 2 * DOT_ROWS,
   GROUP = 8 * TILE_ROWS, /* columns of c that are finished together */
   PACKED_FLOATS = 1 << 16,
   TURNED_FLOATS = GROUP * FEW_ROWS,
@@ -120,14 +121,14 @@ static void dots_part(const void *data, job_part part) {
 }
 
 jo_status thin_product(const jo_product *p, int parts) {
-  if (p->m <= 2 * DOT_ROWS && p->input_dtype == JO_F32) {
+  if (p->m <= MOST_ROWS_FOR_DOTS && p->input_dtype == JO_F32) {
     jo_cpu_run_flushing(dots_part, p, parts);
     return JO_OK;
   }
   int64_t deepest =
       lesser(DEEPEST_PANEL, PACKED_FLOATS / round_up(p->m, TILE_COLUMNS) / LINE * LINE);
   thin_job job = {p, .block_depth = even_depth(p->k, deepest)};
-  int64_t sums = p->output_dtype == JO_BF16 ? p->m * (p->n / parts + 2 * LINE) : 0;
+  int64_t sums = p->output_dtype == JO_BF16 ? p->m * round_up(p->n / parts + LINE, LINE) : 0;
   if (!jo_cpu_scratch(&job.space, parts, FIXED_FLOATS + sums)) return JO_NO_MEMORY;
   jo_cpu_run_flushing(swapped_part, &job, parts);
   return JO_OK;

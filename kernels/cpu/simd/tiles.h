@@ -28,7 +28,7 @@ void look_ahead(lookahead *ahead, const void *x, jo_dtype dtype, int64_t at, int
 INLINE void forget_lines(lookahead *ahead) { ahead->count = ahead->done = ahead->each = 0; }
 
 INLINE void fetch_within(lookahead *ahead, int64_t tiles) {
-  ahead->each = divide_up(ahead->count, tiles);
+  ahead->each = divide_up(ahead->count, greater(1, tiles));
 }
 
 /* c [rows, columns] = a [rows, depth] b [depth, columns] + bias, added to c with `accumulate`. */

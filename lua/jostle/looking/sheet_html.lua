@@ -3,7 +3,8 @@
 local escape = require("jostle.table.escape")
 
 local MARK = '<mark style="background:rgba(230,159,0,.35);color:inherit">%s</mark>'
-local LABEL = '<td style="text-align:left;vertical-align:top;white-space:nowrap;opacity:.65">%s</td>'
+local LABEL =
+  '<td style="text-align:left;vertical-align:top;white-space:nowrap;opacity:.65">%s</td>'
 local TEXT = '<td dir="auto" style="text-align:start"%s>%s</td>'
 local FIGURE = '<%s style="text-align:right;white-space:nowrap">%s</%s>'
 local COLUMN =

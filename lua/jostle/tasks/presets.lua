@@ -19,13 +19,14 @@ local presets = {}
 presets.T5 = "google-t5/t5-small"
 
 ---@type jo.Control[]
-presets.COPY =
-  { {
+presets.COPY = {
+  {
     name = "source, copied",
     outputs = function(test)
       return test:sources()
     end,
-  } }
+  },
+}
 
 --- `count` pairs drawn at random, always the same.
 ---@param corpus jo.Corpus
