@@ -46,14 +46,24 @@ describe("what fuzzing found", function()
     mistake("modules must be", jo.load, folder.path .. "/model")
   end)
 
-  it("in a checkpoint's count of snapshots, which took for ever", function()
+  local function resume_after(edit)
     toy.train { dir = folder.path, steps = 1 }
-    edit_json(folder.path .. "/checkpoint/state.json", function(state)
-      state.snapshots = 2 ^ 31 - 1
-    end)
+    edit_json(folder.path .. "/checkpoint/state.json", edit)
     os.remove(folder.path .. "/checkpoint/" .. checksums.FILE)
     checksums.write(folder.path .. "/checkpoint", {})
-    fails("snapshots must be", toy.train, { dir = folder.path, steps = 2 })
+    toy.train { dir = folder.path, steps = 2 }
+  end
+
+  it("in a checkpoint's count of snapshots, which took for ever", function()
+    fails("snapshots must be", resume_after, function(state)
+      state.snapshots = 2 ^ 31 - 1
+    end)
+  end)
+
+  it("in a checkpoint's place in its epoch", function()
+    fails("6 batches of an epoch that has 6", resume_after, function(state)
+      state.position.batches = 6
+    end)
   end)
 
   it("in an experiment's record of a run", function()

@@ -1,6 +1,7 @@
 --- The training loop: updates, validation and checkpoints, until the run reaches its limits.
 --- State changes only inside `native.uninterrupted`, so whatever stops the loop finds it whole.
 local checkpoint = require("jostle.train.checkpoint")
+local errors = require("jostle.errors")
 local length = require("jostle.train.length")
 local log = require("jostle.log")
 local memory = require("jostle.train.memory")
@@ -72,6 +73,8 @@ end
 
 local function batches_at(run, at)
   local plan, batches = length.plan(run, at.epoch), {}
+  local message = "the checkpoint has had %d batches of an epoch that has %d"
+  errors.check(at.batches < plan.count, message, at.batches, plan.count)
   local last = math.min(at.batches + length.update_size(run), plan.count)
   for number = at.batches + 1 + processes.rank(), last, processes.count() do
     batches[#batches + 1] = run.feed:batch(plan:rows(number))
