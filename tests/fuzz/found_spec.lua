@@ -69,12 +69,17 @@ describe("what fuzzing found", function()
   it("in an experiment's record of a run", function()
     experiment.run(folder.path)
     local sound = folder:read("mle/seed-1/run.json")
-    for key, value in pairs { start = false, summary = { updates = "x" } } do
+    local changes = {
+      start = { "start" },
+      summary = { "summary", { updates = "x" } },
+      updates = { "summary", {} },
+    }
+    for named, change in pairs(changes) do
       folder:write("mle/seed-1/run.json", sound)
       edit_json(folder.path .. "/mle/seed-1/run.json", function(record)
-        record[key] = value or nil
+        record[change[1]] = change[2]
       end)
-      assert.matches(key .. " must be", experiment.run(folder.path).failures[1].message)
+      assert.matches(named .. " must be", experiment.run(folder.path).failures[1].message)
     end
   end)
 

@@ -126,6 +126,9 @@ local function read_record(path)
     local check = (key ~= "summary" or record.checkpoint) and options.argument or options.value
     check(path, key, record[key], rule)
   end
+  if record.summary then
+    options.argument(path, "updates", record.summary.updates, options.integer(nil, 0))
+  end
   return record
 end
 
