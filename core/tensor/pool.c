@@ -56,7 +56,7 @@ static jo_status new_block(jo_block **out, jo_pool *pool, int size_class, size_t
   size_t used = pool->used_bytes + bytes;
   size_t most = used > pool->most_used_bytes ? used : pool->most_used_bytes;
   /* To free a GPU's block the host must wait for it, so more is kept there. */
-  size_t margin = pool->backend->host_memory ? most / 8 + IDLE_FLOOR : most + GPU_IDLE_FLOOR;
+  size_t margin = pool->backend->host_memory ? most / 32 + IDLE_FLOOR : most + GPU_IDLE_FLOOR;
   jo_pool_trim(pool, most - used + margin);
 
   void *memory = NULL;
