@@ -247,8 +247,9 @@ jo_status jo_onednn_product(const jo_product *product) {
   return jo_cpu_fail(JO_DEVICE_ERROR, "oneDNN failed in a product: %s", dnnl_status2str(status));
 }
 
-/* Each of oneDNN's instruction sets has the bits of those it includes, so this covers AMX. */
-bool jo_onednn_native_bf16(void) {
-  const unsigned wanted = dnnl_cpu_isa_avx512_core_bf16;
-  return ((unsigned)dnnl_get_effective_cpu_isa() & wanted) == wanted;
-}
+/* Each of oneDNN's instruction sets has the bits of those it includes. */
+static bool runs(unsigned set) { return ((unsigned)dnnl_get_effective_cpu_isa() & set) == set; }
+
+bool jo_onednn_native_bf16(void) { return runs(dnnl_cpu_isa_avx512_core_bf16); }
+
+bool jo_onednn_has_amx(void) { return runs(dnnl_cpu_isa_avx512_core_amx); }

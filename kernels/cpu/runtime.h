@@ -67,6 +67,7 @@ void jo_cpu_run(jo_cpu_task *task, const void *job, int parts);
 void jo_cpu_run_flushing(jo_cpu_task *task, const void *job, int parts);
 
 bool jo_onednn_native_bf16(void);
+bool jo_onednn_has_amx(void);
 
 /* For m, n, k > 0. JO_INVALID, with nothing written, when oneDNN has no tuned kernel for it. */
 jo_status jo_onednn_product(const jo_product *product);

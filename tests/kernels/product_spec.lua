@@ -24,6 +24,7 @@ local SHAPES = {
   { 27, 290, 139 },
   { 260, 272, 19 },
   { 50, 32, 1100 },
+  { 14, 19, 1027 },
   { 7, 101, 530 },
   { 150, 151, 440 },
   { 12, 320, 520 },
@@ -98,9 +99,11 @@ k.describe("product", function()
 
   it("passes NaN to just its row and column", function()
     for _, m in ipairs { 4, 103 } do
-      check(m, 65, 171, "fp32", "fp32", function(a, b)
-        a[a.n - 1], b[70] = k.NAN, k.NAN
-      end)
+      for _, input in ipairs { "fp32", "bf16" } do
+        check(m, 65, 171, input, "fp32", function(a, b)
+          a[a.n - 1], b[70] = k.NAN, k.NAN
+        end)
+      end
     end
   end)
 

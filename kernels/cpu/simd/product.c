@@ -2,6 +2,7 @@
 #include "kernels/cpu/simd/product.h"
 #include "kernels/cpu/simd/install.h"
 #include "kernels/cpu/simd/rows.h"
+#include "kernels/cpu/simd/tiles.h"
 
 enum {
   FEW_ROWS_BESIDE_ONEDNN = 64,
@@ -10,8 +11,8 @@ enum {
   LEAST_FOR_ONEDNN = 1 << 20 /* multiplications */
 };
 
-/* With AVX2 the tiles here beat oneDNN. On the rest of x86 it has code tuned to each processor. */
-#if defined(__AVX512F__) || (defined(__x86_64__) && !defined(__AVX2__))
+/* From AVX2 on the tiles here beat oneDNN. For older x86 it has code tuned to each processor. */
+#if defined(__x86_64__) && !defined(__AVX2__)
 enum { FP32_BY_ONEDNN = true };
 #else
 enum { FP32_BY_ONEDNN = false };
@@ -27,12 +28,11 @@ static void empty_product(const jo_product *p) {
   }
 }
 
-static bool native_bf16(void) {
-#ifdef __AVX512F__
-  return jo_onednn_native_bf16();
-#else
-  return false;
-#endif
+static bool native_bf16(void) { return HAS_PAIRED_TILES && jo_onednn_native_bf16(); }
+
+/* Where the depth runs along an operand's rows, an odd one would put a pair across two of them. */
+static bool has_whole_pairs(const jo_product *p) {
+  return p->k % 2 == 0 || (p->transpose_a && !p->transpose_b);
 }
 
 static jo_status product(const jo_product *p) {
@@ -43,13 +43,15 @@ static jo_status product(const jo_product *p) {
   }
   int parts = jo_cpu_parts(p->n * p->k + multiplications / MULTIPLICATIONS_PER_COPY);
   bool native = p->input_dtype == JO_BF16 && native_bf16();
-  bool by_onednn = multiplications >= LEAST_FOR_ONEDNN &&
-                   (native || (FP32_BY_ONEDNN && p->input_dtype == JO_F32));
+  bool paired = native && has_whole_pairs(p);
+  bool onednn_leads =
+      native ? !paired || jo_onednn_has_amx() : FP32_BY_ONEDNN && p->input_dtype == JO_F32;
+  bool by_onednn = onednn_leads && multiplications >= LEAST_FOR_ONEDNN;
   int64_t few = native ? FEW_ROWS_BESIDE_BF16 : by_onednn ? FEW_ROWS_BESIDE_ONEDNN : FEW_ROWS;
   if (!p->transpose_a && p->transpose_b && p->m <= few && p->m < p->n)
     return thin_product(p, parts);
   jo_status status = by_onednn ? jo_onednn_product(p) : JO_INVALID;
-  return status == JO_INVALID ? packed_product(p, parts) : status;
+  return status == JO_INVALID ? packed_product(p, parts, paired) : status;
 }
 
 void PER_SET(install_product)(jo_backend *table) {

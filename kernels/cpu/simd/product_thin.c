@@ -1,8 +1,8 @@
 /* A few rows against a transposed b, as in decoding. Packing b, the weights, would cost as much as
  * using them, so the roles are swapped: c^T = b^T a^T reads b once, where it lies, and packs a. */
+#include "kernels/cpu/simd/operand.h"
 #include "kernels/cpu/simd/product.h"
 #include "kernels/cpu/simd/rows.h"
-#include "kernels/cpu/simd/tiles.h"
 
 enum {
   MOST_ROWS_FOR_DOTS = 2 * DOT_ROWS,
@@ -98,11 +98,10 @@ static void swapped_part(const void *data, job_part part) {
   bool narrow = p->output_dtype == JO_BF16;
   t.sums = narrow ? space + FIXED_FLOATS : (float *)p->c + t.columns.begin;
   t.sums_row = narrow ? length_of(t.columns) : p->n;
-  jo_product swapped = {
-      .n = p->m, .k = p->k, .b = p->a, .transpose_b = true, .input_dtype = p->input_dtype};
+  const operand a = operand_of(p->a, p->input_dtype, p->m, p->k, true, false);
   for (int64_t k = 0; k < p->k; k += job->block_depth) {
     t.depths = block_from(k, job->block_depth, (range){0, p->k});
-    pack_b(t.packed, &swapped, t.depths, (range){0, p->m});
+    pack_panels(t.packed, &a, t.depths, (range){0, p->m});
     for (int64_t column = t.columns.begin; column < t.columns.end; column += GROUP) {
       multiply_group(&t, block_from(column, GROUP, t.columns));
       add_group_to_c(&t, block_from(column, GROUP, t.columns));

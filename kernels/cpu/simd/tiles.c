@@ -1,5 +1,9 @@
 #include "kernels/cpu/simd/tiles.h"
 
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+
 #define UNROLLED _Pragma("GCC unroll 8")
 
 void look_ahead(lookahead *ahead, const void *x, jo_dtype dtype, int64_t at, int64_t rows,
@@ -15,17 +19,31 @@ void look_ahead(lookahead *ahead, const void *x, jo_dtype dtype, int64_t at, int
   ahead->count = count;
 }
 
+/* In assembly, so that the rest of the file runs on an AVX-512 processor without the instruction.
+ */
+INLINE vec add_pairs(vec sum, const float *a, vec b) {
+#ifdef __AVX512F__
+  __asm__("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(b), "v"(_mm512_set1_ps(*a)));
+#else
+  (void)a, (void)b;
+#endif
+  return sum;
+}
+
 INLINE void add_outer_product(vec sums[TILE_ROWS][TILE_VECTORS], const float *a, int64_t a_row,
-                              const float *b, int rows, int vectors) {
+                              const float *b, int rows, int vectors, bool paired) {
   vec across[TILE_VECTORS];
   UNROLLED for (int j = 0; j < vectors; j++) across[j] = load(b + j * LANES);
   UNROLLED for (int i = 0; i < rows; i++) {
-    UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] += a[i * a_row] * across[j];
+    UNROLLED for (int j = 0; j < vectors; j++) sums[i][j] =
+        paired ? add_pairs(sums[i][j], a + i * a_row, across[j])
+               : sums[i][j] + a[i * a_row] * across[j];
   }
 }
 
 /* The loops over the depth stay rolled: unrolled, GCC reorders them into dependent chains. */
-INLINE void tile(const small_product *p, int64_t row, int64_t column, int rows, int vectors) {
+INLINE void tile(const small_product *p, int64_t row, int64_t column, int rows, int vectors,
+                 bool paired) {
   const int64_t a_row = p->a_row, a_column = p->a_column, b_row = p->b_row, c_row = p->c_row;
   const float *a = p->a + row * a_row, *b = p->b + column / TILE_COLUMNS * p->b_panel;
   const float *const b_end = b + p->depth * b_row;
@@ -47,13 +65,14 @@ INLINE void tile(const small_product *p, int64_t row, int64_t column, int rows, 
       __builtin_prefetch(*line, 0, 2);
       const float *const pause = b + gap;
       do {
-        add_outer_product(sums, a, a_row, b, rows, vectors);
+        add_outer_product(sums, a, a_row, b, rows, vectors, paired);
         a += a_column;
         b += b_row;
       } while (b != pause);
     }
   }
-  for (; b != b_end; a += a_column, b += b_row) add_outer_product(sums, a, a_row, b, rows, vectors);
+  for (; b != b_end; a += a_column, b += b_row)
+    add_outer_product(sums, a, a_row, b, rows, vectors, paired);
   const bool accumulate = p->accumulate;
   UNROLLED for (int i = 0; i < rows; i++) {
     UNROLLED for (int j = 0; j < vectors; j++) {
@@ -63,27 +82,34 @@ INLINE void tile(const small_product *p, int64_t row, int64_t column, int rows, 
   }
 }
 
-INLINE void tiles_across(const small_product *p, int64_t row, int rows) {
+INLINE void tiles_across(const small_product *p, int64_t row, int rows, bool paired) {
   int64_t column = 0;
   for (; column + TILE_COLUMNS <= p->columns; column += TILE_COLUMNS)
-    tile(p, row, column, rows, TILE_VECTORS);
+    tile(p, row, column, rows, TILE_VECTORS, paired);
   int64_t vectors = (p->columns - column) / LANES;
-  if (vectors == 1) tile(p, row, column, rows, 1);
-  if (TILE_VECTORS == 4 && vectors == 2) tile(p, row, column, rows, 2);
-  if (TILE_VECTORS == 4 && vectors == 3) tile(p, row, column, rows, TILE_VECTORS - 1);
+  if (vectors == 1) tile(p, row, column, rows, 1, paired);
+  if (TILE_VECTORS == 4 && vectors == 2) tile(p, row, column, rows, 2, paired);
+  if (TILE_VECTORS == 4 && vectors == 3) tile(p, row, column, rows, TILE_VECTORS - 1, paired);
+}
+
+INLINE void tiles_down(const small_product *p, bool paired) {
+  for (int64_t row = 0; row < p->rows; row += TILE_ROWS) {
+    switch (p->rows - row) {
+    case 1: tiles_across(p, row, 1, paired); break;
+    case 2: tiles_across(p, row, 2, paired); break;
+    case 3: tiles_across(p, row, 3, paired); break;
+    case 4: tiles_across(p, row, 4, paired); break;
+    case 5: tiles_across(p, row, 5, paired); break;
+    default: tiles_across(p, row, TILE_ROWS, paired);
+    }
+  }
 }
 
 void multiply(const small_product *product) {
-  for (int64_t row = 0; row < product->rows; row += TILE_ROWS) {
-    switch (product->rows - row) {
-    case 1: tiles_across(product, row, 1); break;
-    case 2: tiles_across(product, row, 2); break;
-    case 3: tiles_across(product, row, 3); break;
-    case 4: tiles_across(product, row, 4); break;
-    case 5: tiles_across(product, row, 5); break;
-    default: tiles_across(product, row, TILE_ROWS);
-    }
-  }
+  if (HAS_PAIRED_TILES && product->paired)
+    tiles_down(product, true);
+  else
+    tiles_down(product, false);
 }
 
 /* `rows` rows of a against four rows of b, of which the first `columns` count. */

@@ -13,6 +13,12 @@
 enum { TILE_ROWS = 6, DOT_ROWS = 3, TILE_VECTORS = JO_LANES == 16 ? 4 : 2 };
 #define TILE_COLUMNS (TILE_VECTORS * LANES)
 
+#ifdef __AVX512F__
+enum { HAS_PAIRED_TILES = true };
+#else
+enum { HAS_PAIRED_TILES = false };
+#endif
+
 /* Lines of memory that will be read soon, where the processor cannot foresee it. Tiles fetch them
  * one at a time between their multiplications: a burst would stall the arithmetic behind it. */
 enum { MOST_LINES_AHEAD = 1024 };
@@ -41,6 +47,7 @@ typedef struct {
   int64_t b_panel;   /* floats from one group of TILE_COLUMNS columns to the next */
   const float *bias; /* or NULL */
   bool accumulate;
+  bool paired; /* each float of a and b is really two bf16, for a processor that multiplies those */
   lookahead *ahead;
 } small_product;
 
