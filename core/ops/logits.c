@@ -3,12 +3,14 @@
 #include "core/tensor/interrupt.h"
 
 /* Each chunk reads the projection twice and rewrites its gradient, so a chunk must have enough rows
- * to pay for that; past that, it should stay in cache. */
+ * to pay for that; past that, it should stay in cache. In bf16 the arithmetic takes half as long.
+ */
 enum { FEWEST_CHUNK_ROWS = 256, CHUNK_LOGITS = 1 << 22 };
 
-static int64_t chunk_rows(int64_t rows, int64_t classes) {
+static int64_t chunk_rows(int64_t rows, int64_t classes, jo_dtype precision) {
+  int64_t fewest = precision == JO_BF16 ? 2 * FEWEST_CHUNK_ROWS : FEWEST_CHUNK_ROWS;
   int64_t most = CHUNK_LOGITS / classes;
-  if (most < FEWEST_CHUNK_ROWS) most = FEWEST_CHUNK_ROWS;
+  if (most < fewest) most = fewest;
   int64_t chunks = (rows + most - 1) / most;
   return chunks ? (rows + chunks - 1) / chunks : 1;
 }
@@ -24,7 +26,7 @@ jo_status jo_logits_open(jo_logits *logits, const jo_output *output, const jo_te
   *logits = (jo_logits){.output = output,
                         .states = states,
                         .classes = classes,
-                        .chunk_rows = chunk_rows(jo_rows(states), classes),
+                        .chunk_rows = chunk_rows(jo_rows(states), classes, output->precision),
                         .trains_projection = trains_projection,
                         .grad_dtype = projection ? output->precision : JO_F32};
   if (trains_states) JO_TRY(jo_tensor_beside(&logits->d_states, states, states->shape));
