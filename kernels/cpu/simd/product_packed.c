@@ -60,10 +60,12 @@ static void multiply_sliver(const product_job *job, small_product *step, float *
 
 /* Packs the block of b, and passes each group of rows of a over it. */
 static void multiply_block(const product_job *job, float *space, block at, block next) {
+  const jo_product *p = &job->p;
+  const bool unstages = at.depths.end == job->depth && is_staged(job, length_of(at.columns));
   const bool by_rows = job->a.depth_is_inner, first = at.depths.begin == 0;
   const int64_t group = by_rows ? TILE_ROWS : PACKED_ROWS, depth = length_of(at.depths);
   float bias[BLOCK_COLUMNS] = {0}, *slivers = space + PACKED_B_FLOATS;
-  if (job->p.bias) load_floats(bias, job->p.bias, JO_F32, at.columns.begin, length_of(at.columns));
+  if (p->bias) load_floats(bias, p->bias, JO_F32, at.columns.begin, length_of(at.columns));
   lookahead ahead;
   small_product step = {.columns = round_up(length_of(at.columns), LANES),
                         .depth = depth,
@@ -72,8 +74,8 @@ static void multiply_block(const product_job *job, float *space, block at, block
                         .b = space,
                         .b_row = TILE_COLUMNS,
                         .b_panel = depth * TILE_COLUMNS,
-                        .bias = first && job->p.bias ? bias : NULL,
-                        .accumulate = !first || job->p.accumulate,
+                        .bias = first && p->bias ? bias : NULL,
+                        .accumulate = !first || p->accumulate,
                         .paired = job->paired,
                         .ahead = &ahead};
   pack_panels(space, &job->b, at.depths, at.columns);
@@ -82,12 +84,15 @@ static void multiply_block(const product_job *job, float *space, block at, block
     range these = block_from(row, group, at.rows);
     pack_slivers(slivers, &job->a, at.depths, these);
     for (int64_t i = 0; i < length_of(these); i += TILE_ROWS, sliver.index++) {
+      step.rows = lesser(TILE_ROWS, length_of(these) - i);
       forget_lines(&ahead);
       look_to(&ahead, &job->a, at.depths, block_from(these.end, group, at.rows),
               (job_part){(int)(i / TILE_ROWS), (int)(group / TILE_ROWS)});
       look_to(&ahead, &job->b, next.depths, next.columns, sliver);
+      if (unstages)
+        look_ahead(&ahead, p->c, p->output_dtype, (row + i) * p->n + at.columns.begin, step.rows,
+                   length_of(at.columns), p->n);
       fetch_within(&ahead, divide_up(step.columns, TILE_COLUMNS));
-      step.rows = lesser(TILE_ROWS, length_of(these) - i);
       step.a = slivers + i / TILE_ROWS * SLIVER_FLOATS;
       multiply_sliver(job, &step, space + FIXED_FLOATS, at, row + i);
     }
