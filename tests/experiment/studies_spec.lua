@@ -77,6 +77,14 @@ describe("the studies", function()
     end
   end)
 
+  it("tune on the validation pairs, and reuse the preset's own setting", function()
+    local result = study("tuning", "--alphas 0.5 --radii 1 2 --betas 0.02")
+    assert.equal(0, result.status, result.err)
+    assert.matches("\nBLISS, α = 0.5 .*\nCLAPS, ε = η = 1, .*\nCLAPS, ε = η = 2, ", result.out)
+    assert.is_true(files.exists(folder.path .. "/out/runs/claps-beta-0.02-epsilon-2-eta-2"))
+    assert.is_false(files.exists(folder.path .. "/out/runs/claps-beta-0.02-epsilon-1-eta-1"))
+  end)
+
   it("map two variants, and probe the tasks that have data", function()
     local mapped = study("tsne", "--perturbed")
     assert.equal(0, mapped.status, mapped.err)

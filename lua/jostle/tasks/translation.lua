@@ -1,4 +1,4 @@
---- Translation: the three language pairs of BLISS, the one of CLAPS, and short Multi30k captions.
+--- Translation: the three language pairs of BLISS, the one of CLAPS, and Multi30k's captions.
 local jo = require("jostle")
 local presets = require("jostle.tasks.presets")
 
@@ -11,6 +11,14 @@ local function short_captions(folder)
     return folder:parallel("multi30k/" .. part, "de", "en"):filter(function(pair)
       return #pair.source <= SHORT_BYTES and #pair.target <= SHORT_BYTES
     end)
+  end
+  return read("train"), read("val"), read("test_2016_flickr")
+end
+
+-- English sources, because the probing tasks are English.
+local function captions(folder)
+  local function read(part)
+    return folder:parallel("multi30k/" .. part, "en", "de")
   end
   return read("train"), read("val"), read("test_2016_flickr")
 end
@@ -60,6 +68,23 @@ return {
       -- terms keep so small a model from learning to translate.
       bliss = { gamma = 0.3, alpha_shuffle = 0.3, alpha_replace = 0.15 },
       claps = { epsilon = 1, eta = 1, beta = 0.02 },
+    },
+    ["multi30k-en-de"] = {
+      read = captions,
+      model = { preset = "tiny", vocab_size = 8000 },
+      training = {
+        optimizer = jo.optim.adam { lr = jo.schedule.linear { peak = 1.5e-3, warmup = 300 } },
+        batch_tokens = 1024,
+        epochs = 3,
+        clip = 1,
+        keep = "last",
+      },
+      decode = { beam = 1 },
+      metrics = { "bleu", "chrf" },
+      nll = { smoothing = 0.1 },
+      -- The best on the validation pairs, by scripts/studies/tuning.lua.
+      bliss = {},
+      claps = {},
     },
     ["wmt14-en-de"] = presets.bliss {
       read = wmt14,
