@@ -1,27 +1,11 @@
 -- The manual's links resolve, and its examples run, on toy data and a toy model.
 local files = require("jostle.files")
+local gzip = require("tests.support.gzip")
 local jo = require("jostle")
 local lfs = require("lfs")
 local toy = require("tests.support.toy")
 
-local RUNNABLE = {
-  "audit",
-  "tensors",
-  "models",
-  "notebooks",
-  "metrics",
-  "training",
-  "clusters",
-  "experiments",
-  "ingredients",
-  "baselines",
-  "sequence-methods",
-  "inspecting",
-  "plots",
-  "probing",
-  "prompt",
-  "profiling",
-}
+local ROOT, merge = lfs.currentdir(), jo.options.merge
 
 local function pages()
   local all = { "README.md" }
@@ -38,6 +22,58 @@ local function has_heading(path, anchor)
   return false
 end
 
+local function examples_in(page)
+  local found = {}
+  for code in files.read(page):gmatch("```lua\n(.-)```") do
+    found[#found + 1] = code
+  end
+  return found
+end
+
+-- What the examples expect to find in the current folder. A folder wins over a name on the hub.
+local function lay_out()
+  local corpus = toy.corpus(1010)
+  corpus:save("train.de", "train.en")
+  for _, name in ipairs { "train.de", "train.en" } do
+    files.write(name .. ".gz", gzip(files.read(name)))
+  end
+  files.make_folder("corpora/multi30k")
+  for _, part in ipairs { "train", "val", "test_2016_flickr" } do
+    corpus:take(8):save("corpora/multi30k/" .. part .. ".de", "corpora/multi30k/" .. part .. ".en")
+  end
+  files.write("deu.txt", "A red dog.\tEin roter Hund.\nA tree.\tEin Baum.\n")
+  files.write("test.csv", "Learner,Teacher 1,Teacher 2\nHe go.,He goes.,He went.\n")
+  files.write("train.jsonl", '{"translation": {"de": "Ein Baum.", "en": "A tree."}}\n')
+  files.make_folder("google-t5")
+  toy.t5_with_sentinels():export("google-t5/t5-small")
+  assert(lfs.link(ROOT .. "/notebooks", "notebooks", true))
+end
+
+-- The library, with every training cut to a few updates.
+local function hurried()
+  local few, quick = { steps = 2 }, setmetatable({}, { __index = jo })
+  function quick.train(given)
+    return jo.train(merge(given, few))
+  end
+  function quick.experiment(given)
+    local short =
+      { train = merge(given.train, few), decode = merge(given.decode, { max_length = 8 }) }
+    return jo.experiment(merge(given, short))
+  end
+  return quick
+end
+
+local function new_scope()
+  local data, recipe = toy.corpus(16), { jo.loss.nll(), jo.bliss(), jo.claps() }
+  local scope =
+    { jo = hurried(), model = toy.model(), train = data, valid = data, print = tostring }
+  scope.run, scope.vectors = toy.train { recipe = recipe, steps = 1 }, jo.randn(12, 4)
+  function scope.require(name)
+    return name == "jostle" and scope.jo or require(name)
+  end
+  return setmetatable(scope, { __index = _G })
+end
+
 describe("the manual", function()
   it("links only to what exists", function()
     local links = 0
@@ -52,27 +88,38 @@ describe("the manual", function()
     assert.is_true(links > 10)
   end)
 
-  for _, name in ipairs(RUNNABLE) do
-    it("has examples that run in " .. name, function()
-      local model, data, home, ran = toy.model(), toy.corpus(16), lfs.currentdir(), 0
-      local recipe = { jo.loss.nll(), jo.bliss(), jo.claps() }
-      local scope = { jo = jo, model = model, train = data, valid = data, print = tostring }
-      scope.run = toy.train { recipe = recipe, steps = 1 }
-      scope.vectors = jo.randn(12, 4)
-      setmetatable(scope, { __index = _G })
-      local text = files.read("docs/" .. name .. ".md")
-      finally(function()
-        lfs.chdir(home)
+  it("names each of its pages in the README", function()
+    for _, page in ipairs { select(2, unpack(pages())) } do
+      assert.truthy(files.read("README.md"):find("(" .. page .. ")", 1, true), page)
+    end
+  end)
+
+  -- These are fragments, each about values that only its reader has.
+  it("has examples that compile in the reference", function()
+    local examples = examples_in("docs/reference.md")
+    assert.is_true(#examples > 100)
+    for _, code in ipairs(examples) do
+      assert.truthy(load(code) or load("return " .. code), code)
+    end
+  end)
+
+  for _, page in ipairs(pages()) do
+    local examples = examples_in(page)
+    if examples[1] and page ~= "docs/reference.md" then
+      it("has examples that run in " .. page, function()
+        finally(function()
+          lfs.chdir(ROOT)
+        end)
+        toy.in_folder(function(path)
+          files.make_folder(path)
+          lfs.chdir(path)
+          lay_out()
+          local scope = new_scope()
+          for _, code in ipairs(examples) do
+            assert(load(code, page, "t", scope))()
+          end
+        end)
       end)
-      toy.in_folder(function(path)
-        files.make_folder(path)
-        lfs.chdir(path)
-        for code in text:gmatch("```lua\n(.-)```") do
-          assert(load(code, name .. ".md", "t", scope))()
-          ran = ran + 1
-        end
-      end)
-      assert.is_true(ran > 0)
-    end)
+    end
   end
 end)

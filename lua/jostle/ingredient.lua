@@ -131,7 +131,7 @@ end
 --- and one whose rules list `weight` takes that and `per`.
 ---
 ---     local s, ingredient = jo.method("blank", "blank", given, { rate = jo.options.fraction(0.1) })
----     return ingredient { perturb = function(batch, rng) ... s.rate ... end }
+---     return ingredient { perturb = function() print(s.rate) end }
 ---@param where string the function, as the user calls it
 ---@param method string also the default name
 ---@param given table?

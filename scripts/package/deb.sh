@@ -18,7 +18,7 @@ Jostle states no copyright holder and no licence.
 
 /usr/bin/jostle links to GNU Readline, which is under the GPL, version 3 or later:
 see /usr/share/common-licenses/GPL-3. libjostle.so does not.
-docs/installing.md, in this folder, lists the licences of the other libraries.
+docs/licences.md, in this folder, lists the licences of the other libraries.
 END
 
 # What only a plug-in needs is recommended: dpkg-shlibdeps leaves out what Depends has already.

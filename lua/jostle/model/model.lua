@@ -154,7 +154,7 @@ local BATCHES = {
 
 --- Iterates over one epoch of a corpus, for a training loop of one's own.
 ---
----     for batch in model:batches(train, { batch_tokens = 2048, epoch = 1 }) do ... end
+---     for batch in model:batches(train, { batch_tokens = 2048, epoch = 1 }) do print(batch) end
 ---@param data jo.Corpus
 ---@param given? { batch_tokens?: integer, batch_sentences?: integer, seed?: integer, epoch?: integer, shuffle?: boolean }
 ---@return fun(): jo.Batch?

@@ -24,7 +24,7 @@ local SOURCES = options.list(options.either(options.string(), IDS))
 --- also be a list of token ids.
 ---
 ---     model:generate({ "Ein Hund rennt." }, { beam = 5 })  --> { "A dog runs." }
----     model:generate("Ein Hund rennt.", { beam = 5, n = 3 })[2].text
+---     print(model:generate("Ein Hund rennt.", { beam = 5, n = 3 })[2].text)
 ---@param sources (string|integer[])[]|string|jo.Corpus
 ---@param given? jo.SearchOptions|{ prefix?: string, max_source?: integer, seed?: integer, batch_sentences?: integer, rerank?: string|jo.Reranker|false, rerank_weight?: number }
 ---@return any
