@@ -20,6 +20,19 @@ describe("a run's warnings", function()
     assert.equal(0, count("add jo.loss.nll", { jo.loss.nll {}, jo.bliss {} }))
   end)
 
+  it("say that a run ends before the default optimiser has warmed up", function()
+    local function said(given)
+      local usual = { model = toy.model(), data = toy.corpus(1) }
+      return table.concat((warnings(jo.train, jo.options.merge(usual, given))), "\n")
+    end
+    assert.matches(
+      "rises for 400 updates and this run has 20, .* warmup = 2 ",
+      said { epochs = 20 }
+    )
+    assert.not_matches("rises", said { steps = 400 })
+    assert.not_matches("rises", said { steps = 2, optimizer = jo.optim.adam {} })
+  end)
+
   it("name a term that has no gradient, unless it is 0 or the model is frozen", function()
     local function detached(step)
       return (step.decoder_states:detach() ^ 2):sum()

@@ -137,8 +137,9 @@ function settings.read(given)
   local s = options.read("jo.train", given, settings.RULES)
   settings.check_together("jo.train", s)
   s.recipe = recipe.read(s.recipe or require("jostle.loss").nll())
+  s.default_warmup = not s.optimizer and 400 or nil
   s.optimizer = s.optimizer and s.optimizer:fresh()
-    or optim.adam { lr = schedule.inverse_sqrt { peak = 1e-3, warmup = 400 } }
+    or optim.adam { lr = schedule.inverse_sqrt { peak = 1e-3, warmup = s.default_warmup } }
   s.batch_tokens = not s.batch_sentences and (s.batch_tokens or 2048) or nil
   s.keep = s.keep or s.valid and "best" or "last"
   s.seed = s.seed or random.last_seed
