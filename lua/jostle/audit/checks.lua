@@ -14,7 +14,7 @@ local checks = {}
 -- Tokenised at a time, so that a large corpus's ids are never all held.
 local CHUNK_PAIRS = 65536
 
----@class jo.Rows
+---@class jo.MarkedRows
 ---@field count integer
 ---@field at any an int32 array of rows from 0, ascending
 
@@ -28,7 +28,7 @@ end
 --- The rows whose mark has the bit `mask`.
 ---@param marks any
 ---@param mask any
----@return jo.Rows
+---@return jo.MarkedRows
 function checks.marked(marks, mask)
   local size, count, filled = ffi.sizeof(marks), 0, 0
   mask = tonumber(mask)
@@ -67,7 +67,7 @@ function checks.overlap(pairs, other)
 end
 
 ---@param pairs jo.Corpus
----@return jo.Rows
+---@return jo.MarkedRows
 ---@return jo.Shift[]
 function checks.shifted(pairs)
   local marks, list, stretches = checks.marks(pairs), shifts.find(pairs)
@@ -79,7 +79,7 @@ end
 
 ---@param pairs jo.Corpus
 ---@param tokenizer jo.Tokenizer
----@return jo.Rows
+---@return jo.MarkedRows
 ---@return jo.LostCharacters
 function checks.unknown(pairs, tokenizer)
   local size, marks, lost = pairs:size(), checks.marks(pairs), new_lost(tokenizer)

@@ -26,7 +26,7 @@ local view = require("jostle.audit.view")
 ---@field lost? jo.LostCharacters
 ---@field package corpus jo.Corpus
 ---@field package listed integer
----@field package rows table<jo.Finding, jo.Rows>
+---@field package rows table<jo.Finding, jo.MarkedRows>
 local Audit = {}
 Audit.__index = Audit
 
@@ -42,8 +42,8 @@ end
 
 --- Internal: records the result of a check.
 ---@param kind string
----@param rows jo.Rows
----@param test? { name: string, pairs: jo.Corpus, rows: jo.Rows }
+---@param rows jo.MarkedRows
+---@param test? { name: string, pairs: jo.Corpus, rows: jo.MarkedRows }
 function Audit:add(kind, rows, test)
   local finding = {
     kind = kind,
