@@ -2,7 +2,6 @@
 local jo = require("jostle")
 local seeds = require("jostle.study.seeds")
 
-local LABELLED = 4
 local POOLINGS = { claps = "CLAPS head", mean = "plain mean" }
 
 local study = require("jostle.study").open {
@@ -11,6 +10,7 @@ local study = require("jostle.study").open {
   variants = { "mle", "claps" },
   arguments = {
     { "--pairs N", "validation pairs on the map", jo.options.integer(200, 1) },
+    { "--labels N", "pairs whose text is shown", jo.options.integer(4, 0) },
     { "--perturbed", "also show imposters and distant targets" },
   },
 }
@@ -25,7 +25,7 @@ local function shortest_pairs()
   table.sort(numbers, function(a, b)
     return lengths[a] < lengths[b] or lengths[a] == lengths[b] and a < b
   end)
-  return { unpack(numbers, 1, math.min(LABELLED, #numbers)) }
+  return { unpack(numbers, 1, math.min(study.given.labels, #numbers)) }
 end
 
 local results = study:run { metrics = { study.task.metrics[1] } }

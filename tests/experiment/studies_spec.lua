@@ -59,6 +59,15 @@ describe("the studies", function()
     assert.matches("\\toprule", folder:read("out/claps_baselines.tex"), 1, true)
   end)
 
+  it("compare any variants, among them CLAPS's two presets", function()
+    local result = study("compare", "--variants mle claps-published claps-released")
+    assert.equal(0, result.status, result.err)
+    assert.matches("\nMLE .*\nCLAPS, as published .*\nCLAPS, as released ", result.out)
+    assert.matches("leaked_kl", folder:read("out/runs/claps-released/seed-1/log.jsonl"))
+    assert.is_nil(folder:read("out/runs/claps-published/seed-1/log.jsonl"):find("leaked_kl"))
+    assert.equal("%PDF", folder:read("out/compare-training.pdf"):sub(1, 4))
+  end)
+
   it("plot the noise curves and the sensitivity", function()
     for name, more in pairs {
       noise = "--variants mle-continued scratch-mle --rates 0.5",
@@ -86,7 +95,7 @@ describe("the studies", function()
   end)
 
   it("map two variants, and probe the tasks that have data", function()
-    local mapped = study("tsne", "--perturbed")
+    local mapped = study("tsne", "--perturbed --labels 0")
     assert.equal(0, mapped.status, mapped.err)
     assert.matches("\nMLE +plain mean +%d.*\nCLAPS +CLAPS head +%d", mapped.out)
     assert.equal("%PDF", folder:read("out/tsne.pdf"):sub(1, 4))

@@ -58,6 +58,9 @@ return function(task, dir)
   add("claps-no-negative", "CLAPS − negative", claps { without = "negative" })
   add("claps-no-positive", "CLAPS − positive", claps { without = "positive" })
   add("claps", "CLAPS", claps {})
+  add("claps-published", "CLAPS, as published", jo.claps {})
+  local script = task.name ~= "correction" and task.name or nil -- The authors have none for it.
+  add("claps-released", "CLAPS, as released", jo.claps { preset = "released", task = script })
   add("scratch-mle", "MLE from scratch", nil, { model = from_scratch(task) })
   add("scratch-claps", "CLAPS from scratch", claps {}, { model = from_scratch(task) })
   return variants

@@ -18,6 +18,9 @@ local presets = {}
 
 presets.T5 = "google-t5/t5-small"
 
+--- Radii that leave its short states readable.
+presets.T5_CLAPS = { epsilon = 0.03, eta = 0.3, alpha = 0 }
+
 ---@type jo.Control[]
 presets.COPY = {
   {
@@ -82,7 +85,7 @@ function presets.claps(row)
   })
 end
 
---- A few updates of t5-small, with radii that leave its short states readable.
+--- A few updates of t5-small.
 ---@param row table
 ---@return jo.Preset
 function presets.small_t5(row)
@@ -95,7 +98,7 @@ function presets.small_t5(row)
       keep = "last",
     }, row.training),
     nll = {},
-    claps = { epsilon = 0.03, eta = 0.3, alpha = 0 },
+    claps = presets.T5_CLAPS,
   })
 end
 

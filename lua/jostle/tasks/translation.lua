@@ -23,6 +23,12 @@ local function captions(folder)
   return read("train"), read("val"), read("test_2016_flickr")
 end
 
+-- The published development pairs are the test set.
+local function post_edited(folder)
+  local train, valid = folder:parallel("mlqe-pe-ro-en/train", "src", "pe"):split(0.04)
+  return train, valid, folder:parallel("mlqe-pe-ro-en/dev", "src", "pe")
+end
+
 local function wmt14(folder)
   local function read(part)
     return folder:parallel("wmt14-en-de/" .. part, "en", "de")
@@ -85,6 +91,22 @@ return {
       -- The best on the validation pairs, by scripts/studies/tuning.lua.
       bliss = {},
       claps = {},
+    },
+    ["mlqe-pe-ro-en"] = {
+      read = post_edited,
+      model = presets.T5,
+      training = {
+        optimizer = jo.optim.adafactor { lr = jo.schedule.linear { peak = 2e-3, warmup = 40 } },
+        prefix = "translate Romanian to English: ",
+        batch_sentences = 16,
+        epochs = 1,
+        keep = "last",
+      },
+      decode = { beam = 1, max_length = 80 },
+      metrics = { "bleu", "chrf" },
+      nll = {},
+      bliss = {},
+      claps = presets.T5_CLAPS,
     },
     ["wmt14-en-de"] = presets.bliss {
       read = wmt14,
