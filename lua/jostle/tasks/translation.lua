@@ -96,10 +96,11 @@ return {
       read = post_edited,
       model = presets.T5,
       training = {
-        optimizer = jo.optim.adafactor { lr = jo.schedule.linear { peak = 2e-3, warmup = 40 } },
+        optimizer = jo.optim.adafactor { lr = jo.schedule.linear { peak = 2e-3, warmup = 20 } },
         prefix = "translate Romanian to English: ",
         batch_sentences = 16,
-        epochs = 1,
+        steps = 200,
+        valid_every = 200,
         keep = "last",
       },
       decode = { beam = 1, max_length = 80 },
