@@ -33,6 +33,24 @@ describe("a run's warnings", function()
     assert.not_matches("rises", said { steps = 2, optimizer = jo.optim.adam {} })
   end)
 
+  it("say that BLISS's α cannot reach most sources, and what would", function()
+    local items = {}
+    for i = 1, 20 do
+      items[i] = { i <= 12 and "rot rot rot rot rot" or ("rot "):rep(30) .. "rot", "red" }
+    end
+    local function said(bliss)
+      local given = { data = jo.data.pairs(items), recipe = { jo.loss.nll {}, jo.bliss(bliss) } }
+      given.steps, given.batch_sentences = 32, 20
+      return table.concat((warnings(toy.train, given)), "\n")
+    end
+    local usual = said {}
+    assert.matches("shuffle: at alpha = 0.1 [^\n]* of 5 tokens, [^\n]* alpha to 0.4 or", usual)
+    assert.matches("replace: [^\n]* alpha to 0.2 or", usual)
+    assert.not_matches("cannot change", said { alpha_shuffle = 0.4, alpha_replace = 0.2 })
+    assert.not_matches("replace: ", said { min_one = true })
+    assert.not_matches("cannot change", said { without = "augmentation" })
+  end)
+
   it("name a term that has no gradient, unless it is 0 or the model is frozen", function()
     local function detached(step)
       return (step.decoder_states:detach() ^ 2):sum()

@@ -17,14 +17,14 @@ local KIND = options.integer(nil, spiece.NORMAL, spiece.BYTE)
 local DAMAGED = "%s is not a SentencePiece model, or is damaged"
 local ALGORITHMS = { "Unigram", "BPE", "Word", "Char" }
 
----@class jo.Piece
+---@class jo.ScoredPiece
 ---@field text string
 ---@field score number
 ---@field kind integer
 ---@field whole? boolean found in a text before the rest is split
 
 ---@class jo.Spiece
----@field pieces jo.Piece[] that of id 0 first
+---@field pieces jo.ScoredPiece[] that of id 0 first
 ---@field settings string every other field, as written
 ---@field algorithm string
 ---@field charsmap string the normalisation table
@@ -82,7 +82,7 @@ function spiece.parse(bytes, name)
 end
 
 --- A Unigram model with the usual handling of spaces.
----@param pieces jo.Piece[]
+---@param pieces jo.ScoredPiece[]
 ---@param charsmap string
 ---@return jo.Spiece
 function spiece.unigram(pieces, charsmap)

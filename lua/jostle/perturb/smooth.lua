@@ -35,24 +35,52 @@ local function count_true(flags)
   return count
 end
 
+local function cap_of(s, length)
+  return math.max(math.floor(s.alpha * length + 1e-9), s.min_one and math.min(1, length) or 0)
+end
+
+-- A batch holds sentences of like length, so it takes many to judge a corpus.
+local JUDGED_BATCHES, JUDGED_SENTENCES = 30, 500
+
+--- What to say if the median sentence is too short for the `least` tokens that an edit needs.
+local function warn_of_short_sentences(s, lengths, least)
+  table.sort(lengths)
+  local median = lengths[math.ceil(#lengths / 2)]
+  if s.gamma == 0 or s.alpha == 0 or median < least or cap_of(s, median) >= least then
+    return nil
+  end
+  local message = "at alpha = %g it cannot change a source of %d tokens, and half of them are no"
+    .. " longer; set alpha to %g or more"
+  return message:format(s.alpha, median, math.ceil(20 * least / median) / 20)
+end
+
 --- An ingredient that, with probability gamma, calls edit(source, i, slots, l, rng) on a sentence.
---- `marks` names the flags that the edit sets, whose share is logged, less earlier edits.
-local function controlled(method, given, marks, edit)
+--- `marks` names the flags that the edit sets, whose share is logged, less earlier edits. An l
+--- below `least` changes nothing.
+local function controlled(method, given, marks, least, edit)
   local s, ingredient = jo.method("jo.perturb." .. method, method, given, RULES)
+  local seen = { batches = 0 }
   return ingredient {
     perturb = function(batch, rng)
       local source, ordinary = batch.source, 0
       local earlier = count_true(source[marks])
       for i = 1, batch.size do
         local own, slots = rng:for_pair(batch.index[i]), source:ordinary(i)
-        local cap =
-          math.max(math.floor(s.alpha * #slots + 1e-9), s.min_one and math.min(1, #slots) or 0)
+        local cap = cap_of(s, #slots)
         if own:uniform() < s.gamma and cap > 0 then
           edit(source, i, slots, s.smooth and smooth.count(own, cap, s.p) or cap, own)
         end
         ordinary = ordinary + #slots
+        if not seen.enough then seen[#seen + 1] = #slots end
       end
+      seen.batches = seen.batches + 1
+      seen.enough = seen.batches >= JUDGED_BATCHES and #seen >= JUDGED_SENTENCES
       return { share = { count_true(source[marks]) - earlier, ordinary } }
+    end,
+    warn = function()
+      if not seen.enough or seen.judged then return nil end
+      seen.judged = true
+      return warn_of_short_sentences(s, seen, least)
     end,
   }
 end
@@ -71,7 +99,7 @@ end
 ---@param given? jo.SmoothOptions
 ---@return jo.Ingredient
 function smooth.shuffle(given)
-  return controlled("shuffle", given, "moved", function(source, i, slots, l, rng)
+  return controlled("shuffle", given, "moved", 2, function(source, i, slots, l, rng)
     local start, window = rng:integer(#slots - l + 1), {}
     for n = 1, l do
       window[n] = slots[start + n - 1]
@@ -86,7 +114,7 @@ end
 ---@param given? jo.SmoothOptions
 ---@return jo.Ingredient
 function smooth.replace(given)
-  return controlled("replace", given, "replaced", function(source, i, slots, l, rng)
+  return controlled("replace", given, "replaced", 1, function(source, i, slots, l, rng)
     source:replace(i, rng:choose(slots, l), rng)
   end)
 end
