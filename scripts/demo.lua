@@ -87,7 +87,8 @@ local function train_on(setup)
     data = setup.train,
     recipe = {
       jo.loss.nll { smoothing = setup.smoothing },
-      jo.bliss { min_one = true }, -- Most of these sentences are under ten tokens long.
+      -- Half of these sentences have ten tokens or fewer, too few for the published α to reorder.
+      jo.bliss { alpha_shuffle = 0.25, min_one = true },
       jo.claps(setup.claps),
     },
     optimizer = jo.optim.adam { lr = rate },
