@@ -51,6 +51,17 @@ describe("a run's warnings", function()
     assert.not_matches("cannot change", said { without = "augmentation" })
   end)
 
+  it("say that CLAPS's β is too heavy for an untrained model", function()
+    local function said(claps, model)
+      local recipe = { jo.loss.nll {}, jo.claps(jo.options.merge({ epsilon = 1, eta = 1 }, claps)) }
+      return table.concat((warnings(toy.train, { recipe = recipe, model = model })), "\n")
+    end
+    assert.matches("claps: at beta = 1 .* set beta = 0.1 or less", said {})
+    assert.not_matches("beta", said { beta = 0.1 })
+    assert.not_matches("beta", said { weight = 0.1 })
+    assert.not_matches("beta", said({}, toy.train({ steps = 40 }).model))
+  end)
+
   it("name a term that has no gradient, unless it is 0 or the model is frozen", function()
     local function detached(step)
       return (step.decoder_states:detach() ^ 2):sum()

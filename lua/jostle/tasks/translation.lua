@@ -88,9 +88,10 @@ return {
       decode = { beam = 1 },
       metrics = { "bleu", "chrf" },
       nll = { smoothing = 0.1 },
-      -- The best on the validation pairs, by scripts/studies/tuning.lua.
-      bliss = {},
-      claps = {},
+      -- The best on the validation pairs, by scripts/studies/tuning.lua, of the settings that do
+      -- something: the published α scores a little higher, and perturbs 2% of the tokens.
+      bliss = { alpha_shuffle = 0.5, alpha_replace = 0.5 },
+      claps = { epsilon = 1, eta = 1, beta = 0.1 },
     },
     ["mlqe-pe-ro-en"] = {
       read = post_edited,
