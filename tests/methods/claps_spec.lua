@@ -162,7 +162,7 @@ describe("CLAPS", function()
       text .. "\n"
     )
     local eta = tonumber(warned({ eta = 40, without = "negative" }):match("set eta = ([%d.]+)"))
-    local quiet, row = warned { epsilon = 0.8, eta = eta }
+    local quiet, row = warned { epsilon = 0.8, eta = eta, beta = 0.1 }
     assert.is_nil(quiet:find("warning"))
     assert.near(0.2, row["claps.distant_ratio"], 0.1)
   end)

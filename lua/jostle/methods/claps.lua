@@ -133,9 +133,9 @@ end
 local UNTRAINED_ACCURACY, HEAVY_BETA = 0.15, 0.5
 
 --- On Multi30k from scratch, β = 1 gave a tenth of the BLEU of β = 0.1.
-local function warn_of_heavy_start(s, row)
+local function warn_of_heavy_start(beta, weight, row)
   local is_untrained = row.step == 1 and (row["nll.accuracy"] or 1) < UNTRAINED_ACCURACY
-  local beta = type(s.beta) == "number" and type(s.weight) == "number" and s.beta * s.weight or 0
+  beta = type(beta) == "number" and type(weight) == "number" and beta * weight or 0
   local message = "at beta = %g its terms can keep an untrained model from learning its targets;"
     .. " set beta = 0.1 or less"
   return is_untrained and beta >= HEAVY_BETA and message:format(beta) or nil
@@ -171,7 +171,7 @@ return function(given)
     end,
   }
   function claps.warn(row)
-    return warn_of_long_steps(s, claps.name, row) or warn_of_heavy_start(s, row)
+    return warn_of_long_steps(s, claps.name, row) or warn_of_heavy_start(s.beta, claps.weight, row)
   end
   -- The terms' counts were fixed above, so `run:set` must not seem to change them.
   claps.rules = options.merge(RULES, { reduction = options.one_of(nil, { s.reduction }) })
