@@ -13,6 +13,7 @@ local study = require("jostle.study").open {
   },
 }
 local given, task = study.given, study.task
+---@type (string|table)[]
 local variants = { "mle" }
 
 -- The preset's own setting keeps its method's name, and so its runs, in the other studies.

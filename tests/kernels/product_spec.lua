@@ -50,16 +50,25 @@ local function reference(a, b, m, n, depth)
   return c
 end
 
+-- The values, starting `lead` elements further on than the harness would put them.
+local function placed(x, dtype, lead)
+  local after_lead = k.values(x.n + lead, function(i)
+    return i < lead and k.NAN or x[i - lead]
+  end)
+  return ffi.cast("char *", k.input(after_lead, dtype)) + 2 * lead
+end
+
 local function check(m, n, depth, input, output, spoil)
   local a, b = k.random(m * depth, input), k.random(depth * n, input)
   if spoil then spoil(a, b) end
   local bias, start = k.random(n), k.random(m * n, output)
   local plain = reference(a, b, m, n, depth)
-  local a_at = { [false] = k.input(a, input), [true] = k.input(transposed(a, m, depth), input) }
-  local b_at = { [false] = k.input(b, input), [true] = k.input(transposed(b, depth, n), input) }
-  -- Every layout, with bias and accumulation each on and off.
-  for case = 0, 7 do
-    local transpose_a, transpose_b, accumulate = case % 2 == 1, case % 4 >= 2, case >= 4
+  local a_turned, b_turned = transposed(a, m, depth), transposed(b, depth, n)
+  -- Every layout, with bias and accumulation each on and off. bf16 takes another way where it
+  -- starts half way through a float.
+  for case = 0, input == "bf16" and 15 or 7 do
+    local transpose_a, transpose_b, accumulate = case % 2 == 1, case % 4 >= 2, case % 8 >= 4
+    local lead = math.floor(case / 8)
     local biased = accumulate == (m % 2 == 0)
     local c = accumulate and k.variable(start, output) or k.output(m * n, output)
     k.run(
@@ -68,8 +77,8 @@ local function check(m, n, depth, input, output, spoil)
         m = m,
         n = n,
         k = depth,
-        a = a_at[transpose_a],
-        b = b_at[transpose_b],
+        a = placed(transpose_a and a_turned or a, input, lead),
+        b = placed(transpose_b and b_turned or b, input, lead),
         transpose_a = transpose_a,
         transpose_b = transpose_b,
         input_dtype = k.code(input),

@@ -30,9 +30,11 @@ static void empty_product(const jo_product *p) {
 
 static bool native_bf16(void) { return HAS_PAIRED_TILES && jo_onednn_native_bf16(); }
 
-/* Where the depth runs along an operand's rows, an odd one would put a pair across two of them. */
+/* Where the depth runs along an operand's rows, pairs are moved as floats. An odd depth would put
+ * one across two rows, and a view may start half way through a float. */
 static bool has_whole_pairs(const jo_product *p) {
-  return p->k % 2 == 0 || (p->transpose_a && !p->transpose_b);
+  if (p->transpose_a && !p->transpose_b) return true;
+  return p->k % 2 == 0 && ((uintptr_t)p->a | (uintptr_t)p->b) % sizeof(float) == 0;
 }
 
 static jo_status product(const jo_product *p) {
