@@ -10,18 +10,23 @@ PARITY_RUNS := $(addprefix parity/,$(PARITY))
 SANITIZE := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined -fno-sanitize-recover=all
 LEAK_OPTIONS := suppressions=$(CURDIR)/tests/support/leaks.txt:print_suppressions=0
 
-.PHONY: test test-sanitize parity $(PARITY_RUNS)
+.PHONY: test sanitize-build test-sanitize parity $(PARITY_RUNS)
 
 test: ready ## run the specs; SPECS=tests/FOLDER chooses some
 	@$(call install_packages,$(TEST_PACKAGES))
 	@$(MAKE) --silent refusing
 	@$(JOSTLE) tests/run.lua $(SPECS)
 
+SANITIZED := BUILD=$(BUILD)/sanitize OPTIMISE="$(SANITIZE)" NVCC=
+
+sanitize-build:
+	@$(MAKE) $(SANITIZED) all refusing
+
 test-sanitize: export ASAN_OPTIONS := allocator_may_return_null=1
 test-sanitize: export LSAN_OPTIONS := $(LEAK_OPTIONS)
 test-sanitize: export UBSAN_OPTIONS := print_stacktrace=1
 test-sanitize: ## run the specs under AddressSanitizer, with leak checks, and UBSan
-	@$(MAKE) BUILD=$(BUILD)/sanitize OPTIMISE="$(SANITIZE)" NVCC= test
+	@$(MAKE) $(SANITIZED) test
 
 parity: ready ## compare with PyTorch and other references, on the corpora in JOSTLE_DATA
 	@$(call install_packages,$(DEMO_PACKAGES))
