@@ -1,6 +1,5 @@
 -- The faults that fuzzing has found, each cut down to its cause.
 local checksums = require("jostle.train.checksums")
-local edit_json = require("tests.hub.tiny").edit_json
 local experiment = require("tests.support.experiment")
 local fails = require("tests.support.fails")
 local front_end = require("tests.notebook.front_end")
@@ -9,7 +8,10 @@ local mistake = require("tests.support.mistakes")
 local protobuf = require("jostle.protobuf")
 local shell = require("tests.support.shell")
 local spiece = require("jostle.hub.spiece")
+local tiny = require("tests.hub.tiny")
 local toy = require("tests.support.toy")
+
+local edit_json = tiny.edit_json
 
 describe("what fuzzing found", function()
   local folder
@@ -44,6 +46,19 @@ describe("what fuzzing found", function()
       config.modules = { { heads = "linear" } }
     end)
     mistake("modules must be", jo.load, folder.path .. "/model")
+  end)
+
+  it("in a model's sizes, which took gigabytes before the weights were read", function()
+    tiny.model({ layers = 1 }):export(folder.path .. "/t5")
+    edit_json(folder.path .. "/t5/config.json", function(config)
+      config.num_heads = 2 ^ 20
+    end)
+    mistake("calls for at least", jo.load, folder.path .. "/t5")
+    toy.model():save(folder.path .. "/own")
+    edit_json(folder.path .. "/own/config.json", function(config)
+      config.architecture.feed_forward = 2 ^ 20
+    end)
+    mistake("calls for at least", jo.load, folder.path .. "/own")
   end)
 
   local function resume_after(edit)

@@ -1,4 +1,5 @@
 --- The tensors of a transformers checkpoint, read into a new model.
+local config = require("jostle.model.config")
 local errors = require("jostle.errors")
 local model = require("jostle.model.model")
 local native = require("jostle.native")
@@ -81,6 +82,7 @@ function weights.read(found, architecture, tokenizer, placement)
       holders[name] = opened[i]
     end
   end
+  config.check_against(found.name, architecture, opened)
   local embedding, tied = find_embedding(holders, architecture.tied, found.name)
   local self = model.new(options.merge(architecture, { tied = tied }), tokenizer, placement)
   for _, block in ipairs(plan(self, holders, embedding, found.name)) do

@@ -160,6 +160,32 @@ function config.read(where, stored)
   return options.read(where, stored, complete)
 end
 
+-- Within this, the model is built, and the error can then name the tensor that does not fit.
+local SPARE_WEIGHTS = 2 ^ 24
+
+--- Refuses an architecture far larger than its stored weights, before it takes the memory.
+---@param where string
+---@param architecture jo.Config
+---@param opened jo.SafetensorsFile[]
+function config.check_against(where, architecture, opened)
+  local a, stored = architecture, 0
+  for _, file in ipairs(opened) do
+    for _, name in ipairs(file:names()) do
+      local count = 1
+      for _, size in ipairs(file:shape(name)) do
+        count = count * size
+      end
+      stored = stored + count
+    end
+  end
+  local layer = a.width * (4 * a.heads * a.head_width + 2 * a.feed_forward)
+  local least = a.vocab_size * a.width + (a.encoder_layers + a.decoder_layers) * layer
+  if a.positions == "relative" then least = least + a.position_buckets * a.heads end
+  local message = "jo.load: the config.json of %s calls for at least %.0f weights, and %.0f are "
+    .. "stored; check that they are of the same model"
+  errors.check(least <= stored + SPARE_WEIGHTS, message, where, least, stored)
+end
+
 ---@param architecture jo.Config
 ---@return any
 function config.native(architecture)

@@ -185,11 +185,12 @@ function folder.read(path, stored, settings)
   search.defaults(where .. ": decoding", stored.decoding)
   local architecture =
     config.with_dropout(config.read(where, stored.architecture), settings.dropout)
+  local file = safetensors.open(path .. "/model.safetensors")
+  config.check_against(path, architecture, { file })
   local self = model.new(architecture, tokenizers.load(path .. "/spiece.model"), settings)
   self.prefix, self.max_source = stored.prefix, stored.max_source
   self.decoding, self.recipe = options.merge(stored.decoding), options.merge(stored.recipe)
 
-  local file = safetensors.open(path .. "/model.safetensors")
   for _, name in ipairs(file:names()) do
     local expected = self.weights[name] or name:find("^heads%.[^.]")
     errors.check(
