@@ -171,6 +171,7 @@ return function(given)
     end,
   }
   function claps.warn(row)
+    if not (s.imposter or s.distant) then return nil end -- The naive loss has no radii or β.
     return warn_of_long_steps(s, claps.name, row) or warn_of_heavy_start(s.beta, claps.weight, row)
   end
   -- The terms' counts were fixed above, so `run:set` must not seem to change them.
