@@ -1,6 +1,7 @@
 # The fuzzers: the sanitizers' build, in which the C parsers also report the branches they take.
 FUZZ ?= $(sort $(basename $(notdir $(wildcard tests/fuzz/targets/*.lua))))
 FUZZ_SECONDS ?= 600
+FUZZ_JOBS ?= $(shell nproc)
 FUZZ_SEQUENCES ?= 10
 
 ifdef COVERAGE
@@ -37,7 +38,8 @@ fuzz-build:
 	@$(MAKE) BUILD=$(FUZZ_BUILD) OPTIMISE="$(SANITIZE)" COVERAGE=1 NVCC= ready refusing
 
 fuzz: fuzz-build ## fuzz each parser under the sanitizers for ten minutes; FUZZ=NAME chooses
-	@$(FUZZ_BUILD)/bin/jostle tests/fuzz/run.lua $(FUZZ_WORK) $(FUZZ_SECONDS) $(FUZZ)
+	@printf '%s\n' $(FUZZ) | xargs -n 1 -P $(FUZZ_JOBS) \
+	  $(FUZZ_BUILD)/bin/jostle tests/fuzz/run.lua $(FUZZ_WORK) $(FUZZ_SECONDS)
 
 fuzz-calls: export ASAN_OPTIONS := allocator_may_return_null=1:max_allocation_size_mb=1024
 fuzz-calls: fuzz-build ## call everything public at random, with wrong arguments too

@@ -24,13 +24,13 @@ end
 -- Lua's and lfs's messages end in the system's reason.
 ---@return any never
 local function fail(action, path, message)
-  return errors.raise("cannot %s %s: %s", action, path, message:match("[^:]*$"):match("^ ?(.*)"))
+  return errors.raise("cannot %s %s: %s", action, path, message:match("^.*: (.*)") or message)
 end
 
 -- For operations that destroy: "a/" would follow a link, and "." or "/" is never meant.
 local function named(name, path)
-  local trimmed = checked(name, path):gsub("/+$", "")
-  local last = trimmed:match("[^/]*$")
+  local trimmed = checked(name, path):match("^.*[^/]") or ""
+  local last = ("/" .. trimmed):match("^.*/(.*)")
   if last == "" or last == "." or last == ".." then
     errors.raise("files.%s: %s must end in a name", name, errors.show(path))
   end

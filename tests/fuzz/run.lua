@@ -1,4 +1,4 @@
--- Fuzzes each target for some seconds of processor time: run.lua FOLDER SECONDS TARGET...
+-- Fuzzes a target for some seconds of processor time: run.lua FOLDER SECONDS TARGET
 -- A worker that dies has found a fault, and another takes its place.
 package.path = "./?.lua;" .. package.path
 local files = require("jostle.files")
@@ -48,7 +48,7 @@ local function fuzz(folder, seconds, target)
     if name == "exit" then break end
   end
   local faults = #files.list(folder .. "/faults") / 2
-  local summary = "%-12s %4.0f s %9d inputs %6d edges  %d faults%s"
+  local summary = "%-14s %4.0f s %9d inputs %6d edges  %d faults%s"
   print(
     summary:format(
       target,
@@ -62,8 +62,5 @@ local function fuzz(folder, seconds, target)
   return faults
 end
 
-local faults = 0
-for i = 3, #arg do
-  faults = faults + fuzz(arg[1] .. "/" .. arg[i], tonumber(arg[2]), arg[i])
-end
+local faults = fuzz(arg[1] .. "/" .. arg[3], tonumber(arg[2]), arg[3])
 os.exit(faults == 0 and 0 or 1, true)

@@ -65,6 +65,13 @@ function Subject:try(folder)
   return is_fault and tostring(caught) or nil, caught
 end
 
+-- A reader of `jo.data`, with its options.
+function subject.corpus_reader(name, given)
+  return function(path)
+    require("jostle").data[name](path, given):fingerprint()
+  end
+end
+
 -- For a reader that can check what it has read.
 function subject.expect(condition, what)
   if not condition then error("wrong result: " .. what, 2) end

@@ -1,36 +1,18 @@
-local download = require("jostle.hub.download")
+local environment = require("tests.support.environment")
 local fails = require("tests.support.fails")
-local ffi = require("ffi")
 local files = require("jostle.files")
 local jo = require("jostle")
 local json = require("jostle.json")
 local lfs = require("lfs")
-local native = require("jostle.native")
+local mock = require("tests.hub.mock")
 local options = require("jostle.options")
 local shell = require("tests.support.shell")
 local tiny = require("tests.hub.tiny")
 
-ffi.cdef("int setenv(const char *, const char *, int), unsetenv(const char *);")
-
 local NAME, WEIGHTS, COMMIT = "owner/tiny", "model.safetensors", ("c0"):rep(20)
-local VARIABLES = "HF_HOME HF_HUB_CACHE HF_ENDPOINT HF_TOKEN HF_TOKEN_PATH HF_HUB_OFFLINE "
-  .. "HF_HUB_DOWNLOAD_TIMEOUT HF_HUB_ETAG_TIMEOUT no_proxy"
-
-local function set(name, value)
-  assert((value and ffi.C.setenv(name, value, 1) or ffi.C.unsetenv(name)) == 0)
-end
-
-local function wait_for(condition)
-  for _ = 1, 3000 do
-    if condition() then return end
-    native.C.jo_download_pause(10)
-  end
-  error("waited in vain")
-end
 
 describe("jo.load from a hub", function()
-  local folder, server, served, cached, wanted
-  local environment, pause = {}, download.first_pause
+  local folder, server, stop, served, cached, wanted
 
   local function plan(given)
     local usual = { commit = COMMIT, revision = "main", faults = {}, requests = json.list() }
@@ -75,27 +57,11 @@ describe("jo.load from a hub", function()
     model:export(served)
     wanted = tiny.scores(model)
     plan()
-    local command = "exec %s tests/hub/server.lua %s"
-    server = io.popen(command:format(shell.quote(shell.JOSTLE), shell.quote(folder.path)), "w")
-    wait_for(function()
-      return files.exists(folder.path .. "/address")
-    end)
-    for name in VARIABLES:gmatch("%S+") do
-      environment[name] = os.getenv(name)
-      set(name, nil)
-    end
-    set("HF_HOME", folder.path .. "/home")
-    set("HF_ENDPOINT", folder:read("address") .. "/")
-    set("no_proxy", "*")
-    download.first_pause = 1
+    server, stop = mock.start(folder)
   end)
 
   after_each(function()
-    for name in VARIABLES:gmatch("%S+") do
-      set(name, environment[name])
-    end
-    download.first_pause = pause
-    if io.type(server) == "file" then server:close() end
+    stop()
     folder:remove()
   end)
 
@@ -111,8 +77,8 @@ describe("jo.load from a hub", function()
   end)
 
   it("reuses a cache that another tool filled, offline", function()
-    set("HF_HUB_CACHE", folder.path .. "/other")
-    set("HF_HUB_OFFLINE", "1")
+    environment { HF_HUB_CACHE = folder.path .. "/other" }
+    environment { HF_HUB_OFFLINE = "1" }
     fails("HF_HUB_OFFLINE is set", jo.load, NAME)
     local root = "other/models--owner--tiny"
     local command = "R=%s; mkdir -p $R/refs $R/snapshots; cp -r files $R/snapshots/ab12; "
@@ -154,14 +120,14 @@ describe("jo.load from a hub", function()
     check(nil)
     folder:write("home/token", "from_file\r\n")
     check("from_file")
-    set("HF_TOKEN", "from_variable")
+    environment { HF_TOKEN = "from_variable" }
     check("from_variable")
-    set("HF_TOKEN", "two\nlines")
+    environment { HF_TOKEN = "two\nlines" }
     fails("HF_TOKEN does not hold a token", jo.load, "owner/other")
   end)
 
   it("resumes after a cut, a busy server and a stall", function()
-    set("HF_HUB_DOWNLOAD_TIMEOUT", "1")
+    environment { HF_HUB_DOWNLOAD_TIMEOUT = "1" }
     plan { faults = { [WEIGHTS] = { "cut", "busy", "stall" } } }
     loads()
     assert.same({ 0, 1000, 1000, 2000 }, offsets())
@@ -212,7 +178,7 @@ describe("jo.load from a hub", function()
     plan { faults = { [WEIGHTS] = { "stall" } } }
     local partial, pipe, process =
       ("%s/blobs/%s.incomplete"):format(cached, blob()), start_loading()
-    wait_for(function()
+    mock.wait_for(function()
       return lfs.attributes(partial, "size") == 1000
     end)
     os.execute("kill -INT " .. process)
@@ -235,7 +201,7 @@ describe("jo.load from a hub", function()
     fails("not an http or https address", jo.load, NAME)
     plan { status = 302, headers = { Location = "again" } }
     fails("redirects without end", jo.load, NAME)
-    set("HF_ENDPOINT", "file://" .. served)
+    environment { HF_ENDPOINT = "file://" .. served }
     fails("HF_ENDPOINT must be an address", jo.load, NAME)
   end)
 

@@ -1,5 +1,6 @@
 -- A model hub on loopback, with a second port that stands for its storage: jostle server.lua FOLDER
 -- It serves FOLDER/files, and does what FOLDER/plan.json says. It ends when its input does.
+-- If there is a FOLDER/replies, it sends the files HEAD, GET and moved from there instead.
 local ffi = require("ffi")
 local files = require("jostle.files")
 local json = require("jostle.json")
@@ -83,7 +84,18 @@ local function answer(request, plan, fault)
   return redirect(name, plan)
 end
 
+local function replay(connection)
+  local request = receive(connection)
+  if request then
+    local name = request.path == "/moved" and "moved" or request.method
+    local text = files.read(root .. "/replies/" .. name):gsub("\n", "\nLocation: /moved\r\n", 1)
+    C.send(connection, text, #text, MSG_NOSIGNAL)
+  end
+  C.close(connection)
+end
+
 local function serve(connection, server)
+  if files.exists(root .. "/replies") then return replay(connection) end
   local request, plan = receive(connection), json.read(root .. "/plan.json")
   if not request then return C.close(connection) end
   local faults = request.method == "GET" and plan.faults[request.path:match("^/blob/(.+)")]

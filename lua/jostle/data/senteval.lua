@@ -30,7 +30,7 @@ local function from_xprobe(row, partition)
 end
 
 local function add_file(made, path, s)
-  local named = path:lower():match("([^/.]*)[^/]*$")
+  local named = ("/" .. path:lower()):match("^.*/([^.]*)")
   named = PARTITION.accepts(named) and named or nil
   local request = { columns = { 1, 2 }, usual_separator = "\t", header = false, quotes = s.quotes }
   local read_row

@@ -1,5 +1,6 @@
 -- Random sequences of public calls: run.lua FOLDER FIRST_SEED LAST_SEED ROUNDS
 -- It stays in FOLDER and off the network. Should it crash, FOLDER/current names the call.
+local environment = require("tests.support.environment")
 local ffi = require("ffi")
 local lfs = require("lfs")
 package.path = lfs.currentdir() .. "/?.lua;" .. package.path
@@ -12,7 +13,6 @@ local unclear = require("tests.support.unclear")
 local write = require("tests.fuzz.subject").write
 
 ffi.cdef([[
-  int setenv(const char *name, const char *value, int overwrite);
   int sigaction(int number, const void *action, void *former);
   int setitimer(int which, const long *times, void *former);
 ]])
@@ -23,9 +23,7 @@ files.make_folder(arg[1])
 assert(lfs.chdir(arg[1]))
 os.remove("unclear.txt")
 local home = lfs.currentdir()
-for name, value in pairs { HF_HUB_OFFLINE = "1", HF_HUB_CACHE = home, JOSTLE_INLINE = "none" } do
-  ffi.C.setenv(name, value, 1)
-end
+environment { HF_HUB_OFFLINE = "1", HF_HUB_CACHE = home, JOSTLE_INLINE = "none" }
 function os.tmpname() -- luacheck: ignore
   write(home .. "/temporary", "")
   return home .. "/temporary"

@@ -1,5 +1,5 @@
--- The notebook kernel: its connection file, its wire format, its requests, and the reading of code
--- that it shares with the prompt. It serves in a coroutine, on sockets in a temporary folder.
+-- The notebook kernel: its connection file, its wire format and its requests. It serves in a
+-- coroutine, on sockets in a temporary folder.
 local connection = require("jostle.notebook.connection")
 local files = require("jostle.files")
 local front_end = require("tests.notebook.front_end")
@@ -65,7 +65,7 @@ end
 -- A frame on each line. The word "signed" stands for the right signature of the four after it.
 local function send_frames(path)
   local frames = {}
-  for line in files.read(path):gmatch("([^\n]*)\n") do
+  for line in (files.read(path) .. "\n"):gmatch("([^\n]*)\n") do
     frames[#frames + 1] = line
   end
   for i = 1, #frames - 4 do
@@ -74,7 +74,7 @@ local function send_frames(path)
       frames[i] = front_end.signed({ unpack(frames, i + 1, i + 4) })[2]
     end
   end
-  if frames[1] then deliver(frames) end
+  deliver(frames)
 end
 
 local function request(kind, content)
@@ -83,23 +83,8 @@ local function request(kind, content)
   end)
 end
 
-local function type_code(path)
-  local code = files.read(path)
-  local encoded, content = pcall(json.encode, { code = code, cursor_pos = #code - #code % 7 })
-  for _, kind in ipairs(encoded and { "complete", "inspect", "is_complete" } or {}) do
-    deliver((client:frames(kind .. "_request", content)))
-  end
-end
-
 local FRAMES =
-  'way back\n<IDS|MSG>\nsigned\n{"msg_id":"1","msg_type":"comm_info_request"}\n{}\n{}\n{}\n'
-local CODE = [=[
-local sizes = { 1, 0x2p3, "a\"b", [[long]] } -- a comment
-for i = 1, 3 do
-  if i > 2 then print(jo.zeros(i):sum(), sizes[i]) end
-end;
-?jo.bliss
-jo.claps { tau = 0.1, ep]=]
+  'way back\n<IDS|MSG>\nsigned\n{"msg_id":"1","msg_type":"comm_info_request"}\n{}\n{}\n{}'
 local SEARCH = { hist_access_type = "search", pattern = "*1?", n = 2, unique = true, output = true }
 local RANGE = { hist_access_type = "range", session = 0, start = 1, stop = 3 }
 local CELL = { code = "1 + 1", silent = false, store_history = true, stop_on_error = false }
@@ -107,10 +92,10 @@ local CELL = { code = "1 + 1", silent = false, store_history = true, stop_on_err
 return {
   subject.new("connection", "connection.json", json.encode(settings), connection.read),
   subject.new("frames", "frames", FRAMES, send_frames),
-  subject.new("code", "code", CODE, type_code),
   request("execute", options.merge(CELL, { user_expressions = { two = "2" } })),
   request("complete", { code = "jo.ze", cursor_pos = 5 }),
   request("inspect", { code = "jo.zeros(", cursor_pos = 9, detail_level = 0 }),
+  request("is_complete", { code = "for i = 1, 2 do" }),
   request("history", options.merge(SEARCH, RANGE)),
   close = function()
     if serve then serve("stop") end

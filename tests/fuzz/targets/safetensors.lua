@@ -1,8 +1,7 @@
--- Safetensors files, and the bridge to JSON that reads their headers.
+-- Safetensors files.
 local same = require("luassert.util").deepcompare
 local ffi = require("ffi")
 local jo = require("jostle")
-local json = require("jostle.json")
 local safetensors = require("jostle.safetensors")
 local subject = require("tests.fuzz.subject")
 
@@ -32,16 +31,7 @@ local function read_tensors(path)
   file:close()
 end
 
-local VALUES = [[{"text": "Grüße \"an\"\n\u00e9\ud83d\ude00", "numbers": [0, -1.5e3, 1e22, 0.1],
-  "nested": {"a": [[], {}, [null, true, false] ], "": {"b": "c"}}}]]
-
-local function round_trip(path)
-  local value = json.read(path)
-  subject.expect(same(json.decode(json.encode(value)), value, true), "another value")
-end
-
 return {
   subject.new("tensors", "a.safetensors", stored(HEADER, ("\1\60\255\127"):rep(11)), read_tensors),
   subject.new("empty", "a.safetensors", stored(EMPTY, ""), read_tensors),
-  subject.new("json", "a.json", VALUES, round_trip),
 }

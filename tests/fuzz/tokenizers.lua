@@ -1,7 +1,6 @@
--- SentencePiece models, through the check in C++ and the reader in Lua, and tokenizer.json.
+-- The sound files and the readers that the two targets for tokenizers share.
 local files = require("jostle.files")
 local jo = require("jostle")
-local json = require("jostle.json")
 local read_tokenizer = require("jostle.hub.read_tokenizer")
 local spiece = require("jostle.hub.spiece")
 local subject = require("tests.fuzz.subject")
@@ -29,11 +28,6 @@ local function without_table(bytes)
   return spiece.serialise(model)
 end
 
-local described = json.decode(saved["tokenizer.json"])
-described.normalizer.precompiled_charsmap = ""
-described.normalizer =
-  { type = "Sequence", normalizers = { described.normalizer, { type = "Strip" } } }
-
 local function load(path)
   use(jo.tokenizer.load(path))
 end
@@ -50,15 +44,10 @@ local function from_hub(_, folder)
   use(read_tokenizer(found, DESCRIBED))
 end
 
-local small = without_table(saved["spiece.model"])
-local added =
-  { ["spiece.model"] = small, ["added.json"] = json.encode { ["<new>"] = unigram:size() } }
-
 return {
-  subject.new("table", "spiece.model", saved["bpe.model"], load),
-  subject.new("bpe", "spiece.model", without_table(saved["bpe.model"]), load),
-  subject.new("unigram", "spiece.model", small, load),
-  subject.new("protobuf", "spiece.model", small, from_hub),
-  subject.new("described", "tokenizer.json", json.encode(described), from_hub),
-  subject.new("added", "added.json", added, from_hub),
+  saved = saved,
+  size = unigram:size(),
+  without_table = without_table,
+  load = load,
+  from_hub = from_hub,
 }
