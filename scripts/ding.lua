@@ -8,6 +8,9 @@ local files = require("jostle.files")
 
 local DICTIONARY = "/usr/share/trans/de-en"
 
+-- An unclosed bracket makes a pattern read on to the end of its entry.
+local LONGEST_ENTRY = 10000
+
 -- Grammar, usage labels, search words, optional words and remarks.
 local MARKUP = { "%b{}", "%b[]", "%b<>", "%b()" }
 
@@ -35,6 +38,11 @@ end
 
 -- An entry's first alternative that is a plain sentence.
 local function sentence_of(entry)
+  errors.check(
+    #entry <= LONGEST_ENTRY,
+    "the dictionary has an entry of over %d bytes",
+    LONGEST_ENTRY
+  )
   for _, pattern in ipairs(MARKUP) do
     entry = entry:gsub(pattern, "")
   end

@@ -24,6 +24,14 @@ function terminal.clean_lines(text)
   return (text:gsub("[^\n\t]+", terminal.clean))
 end
 
+--- `text` without the white space at its ends.
+---@param text string
+---@return string
+function terminal.trim(text)
+  -- The usual pattern takes time that grows with the square of a run of spaces.
+  return text:match("^.*%S", text:find("%S") or 1) or ""
+end
+
 --- The columns that `text` takes: two for a Chinese character, none for a combining accent.
 ---@param text string
 ---@return integer

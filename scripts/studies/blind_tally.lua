@@ -15,6 +15,21 @@ local options = jo.options
 local PATH = options.required(files.PATH)
 local COLUMNS = { "item", "A", "B", "better (A, B or tie)" }
 local LEANINGS = { a = 1, b = -1, tie = 0, same = 0, equal = 0, ["="] = 0 }
+local TEXTS = options.list(options.string())
+
+local function is_item(item)
+  local has_sides = type(item) == "table" and (item.system_a == 1 or item.system_a == 2)
+  return has_sides and type(item.a) == "string" and type(item.b) == "string"
+end
+
+local KEY = {
+  systems = options.rule("two names", function(names)
+    return TEXTS.accepts(names) and #names == 2
+  end),
+  sentences = options.integer(nil, 1),
+  identical = options.integer(nil, 0),
+  items = options.list(options.rule("two outputs and which system is A", is_item)),
+}
 
 local given = arguments.read(arg[0], "Counts the verdicts on blind side-by-side sheets.", {
   { "--key FILE", "the key.json that was written with the sheet", PATH },
@@ -27,6 +42,9 @@ local function read_key(path)
   local is_key = type(key) == "table" and key.format == "jostle-blind-key" and tonumber(key.version)
   jo.check(is_key, "%s is not the key of a blind sheet", path)
   jo.check(is_key <= 1, "%s has version %s, and needs a newer Jostle", path, key.version)
+  for _, name in ipairs(options.sorted_keys(KEY)) do
+    options.argument(path, name, key[name], KEY[name])
+  end
   return key
 end
 

@@ -2,8 +2,10 @@
 local checksums = require("jostle.train.checksums")
 local experiment = require("tests.support.experiment")
 local fails = require("tests.support.fails")
+local files = require("jostle.files")
 local front_end = require("tests.notebook.front_end")
 local jo = require("jostle")
+local lfs = require("lfs")
 local mistake = require("tests.support.mistakes")
 local protobuf = require("jostle.protobuf")
 local shell = require("tests.support.shell")
@@ -22,6 +24,15 @@ describe("what fuzzing found", function()
     folder:remove()
   end)
 
+  -- In a process of its own, so that a hang ends.
+  local function replay(target, subject, bytes)
+    local name = ("%s/faults/%s-0"):format(target, subject)
+    files.make_folder(folder.path .. "/" .. target .. "/faults")
+    folder:write(name, bytes)
+    local command = "cd %s; ulimit -t 60; jostle tests/fuzz/replay.lua %s/%s"
+    return folder:run(command:format(shell.quote(lfs.currentdir()), folder.path, name)).out
+  end
+
   it("in the kernel's requests", function()
     local kernel = front_end.start(folder)
     finally(function()
@@ -33,6 +44,45 @@ describe("what fuzzing found", function()
     assert.matches("not an object", kernel:ask("is_complete_request", "null").evalue)
     local range = { hist_access_type = "range", start = {} }
     assert.matches("start must be a number", kernel:ask("history_request", range).evalue)
+  end)
+
+  it("in a long last frame, which the fuzzer itself took for ever to split", function()
+    assert.matches("read without an error", replay("kernel", "frames", ("a"):rep(2 ^ 20)))
+  end)
+
+  it("in long runs of typed code, which took for ever or overflowed the stack", function()
+    local runs = { (" "):rep(2 ^ 17) .. "x()", ("a+\n"):rep(2 ^ 15), ("a."):rep(2 ^ 17) }
+    assert.matches("read without an error", replay("code", "statements", runs[1]))
+    for _, run in ipairs { runs[2], runs[3], ("{"):rep(2 ^ 16), '"' .. ("a"):rep(2 ^ 18) .. "/" } do
+      assert.matches(
+        "read without an error",
+        replay("code", "options", run .. (" "):rep(-#run % 3))
+      )
+    end
+  end)
+
+  it("in long runs in a user's annotations", function()
+    local runs = { "---@param side " .. ("fun():"):rep(2 ^ 14) .. "\n", ("--- a\n"):rep(2 ^ 14) }
+    local source = table.concat(runs) .. "local function blank() " .. ("A"):rep(2 ^ 17) .. " end"
+    assert.matches("read without an error", replay("annotations", "source", source))
+  end)
+
+  it("in long runs in a token's file and in the dictionary", function()
+    assert.matches("does not hold a token", replay("hub", "token", ("\n"):rep(2 ^ 19) .. "a b"))
+    assert.matches("an entry of over", replay("ding", "entries", ("("):rep(2 ^ 20) .. " :: a."))
+  end)
+
+  it("in the key of a blind sheet", function()
+    local sound = require("tests.fuzz.targets.blind")[1]
+    local changes =
+      { systems = { "plain" }, sentences = "x", identical = {}, items = { { a = 1 } } }
+    for name, value in pairs(changes) do
+      sound:lay_out(folder.path, sound.seed)
+      edit_json(folder.path .. "/key.json", function(key)
+        key[name] = value
+      end)
+      fails("key.json: " .. name .. " must be", sound.read, nil, folder.path)
+    end
   end)
 
   it("in the kind of a tokenizer's piece", function()

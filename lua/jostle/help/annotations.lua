@@ -74,14 +74,15 @@ function TAGS.private(doc)
 end
 TAGS.package = TAGS.private
 
-local function add_text(doc, text, after_gap)
-  local last, code = doc.blocks[#doc.blocks] or {}, text:match("^    (.*)")
-  if code and last.code then
-    last.code = last.code .. (after_gap and "\n\n" or "\n") .. code
-  elseif not code and last.prose and not after_gap and not text:find("^%- ") then
-    last.prose = last.prose .. " " .. text:match("^%s*(.*)")
+--- A run is a block's kind and its pieces, which are joined once the comment has been read.
+local function add_text(runs, text, after_gap)
+  local last, code = runs[#runs] or {}, text:match("^    (.*)")
+  if code and last.kind == "code" then
+    last[#last + 1] = (after_gap and "\n\n" or "\n") .. code
+  elseif not code and last.kind == "prose" and not after_gap and not text:find("^%- ") then
+    last[#last + 1] = " " .. text:match("^%s*(.*)")
   else
-    table.insert(doc.blocks, { code = code, prose = not code and text or nil })
+    table.insert(runs, { code or text, kind = code and "code" or "prose" })
   end
 end
 
@@ -92,7 +93,7 @@ end
 --- Reads the comment that begins at line `at`, and gives the line after it. A class or an alias
 --- ends where the next one begins.
 local function read_comment(doc, lines, at)
-  local after_gap, declares, internal = false, false, false
+  local after_gap, declares, internal, runs = false, false, false, {}
   while lines[at] and lines[at]:find("^%s*%-%-%-") do
     local text = lines[at]:match("^%s*%-%-%- ?(.*)")
     local tag, rest = text:match("^@(%a+)%s*(.*)")
@@ -104,8 +105,11 @@ local function read_comment(doc, lines, at)
       internal, doc.hidden = declares, not declares
     end
     if TAGS[tag] and not internal then TAGS[tag](doc, rest) end
-    if not tag and not internal and text:find("%S") then add_text(doc, text, after_gap) end
+    if not tag and not internal and text:find("%S") then add_text(runs, text, after_gap) end
     after_gap, at = not text:find("%S"), at + 1
+  end
+  for i, run in ipairs(runs) do
+    doc.blocks[i] = { [run.kind] = table.concat(run) }
   end
   return at
 end

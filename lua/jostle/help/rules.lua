@@ -79,7 +79,7 @@ local function inline_rules(callable, body)
   for name, value in pairs(upvalues_of(callable)) do
     if is_rule(value) then scope[name] = value end
   end
-  for key, at in body:gmatch("([%w_]+) = ()") do
+  for key, at in body:gmatch("%f[%w_]([%w_]+) = ()") do
     local code = body:match("^[%w.]*options%.[%w_]+%b()", at)
       or body:match("^%u[%u_]*%f[%s,}]", at)
       or "nil"

@@ -11,11 +11,14 @@ local types = {}
 
 local FORMS = { "fun%b()", "%b()", "%b{}", "%b[]", '"[^"]*"', "[%w_.]+%b<>", "[%w_.*-]+" }
 
+--- Of functions that return functions.
+local DEEPEST = 16
+
 local scan
 
-local function after_results(text, at)
+local function after_results(text, at, depth)
   while true do
-    at = select(2, scan(text, at))
+    at = select(2, scan(text, at, depth))
     -- In a record, a comma may begin the next field instead.
     local more = not text:find("^,%s*[%w_%[%]]+%??:", at) and text:match("^,%s*()", at)
     if not more then return at end
@@ -23,9 +26,9 @@ local function after_results(text, at)
   end
 end
 
-local function after_one(text, at)
-  local results = text:match("^fun%b():%s*()", at)
-  if results then return after_results(text, results) end
+local function after_one(text, at, depth)
+  local results = depth < DEEPEST and text:match("^fun%b():%s*()", at)
+  if results then return after_results(text, results, depth + 1) end
   for _, form in ipairs(FORMS) do
     local last = text:match("^" .. form .. "[][?]*()", at)
     if last then return last end
@@ -34,10 +37,10 @@ local function after_one(text, at)
 end
 
 --- The alternatives of the type that starts at byte `at`, and the byte after it.
-function scan(text, at)
+function scan(text, at, depth)
   local alternatives = {}
   while true do
-    local last = after_one(text, at)
+    local last = after_one(text, at, depth)
     alternatives[#alternatives + 1] = text:sub(at, last - 1):gsub("%?$", "")
     at = text:match("^%s*|%s*()", last)
     if not at then return alternatives, last end
@@ -51,7 +54,7 @@ end
 ---@return string type
 ---@return string words
 function types.split(text)
-  local _, last = scan(text, 1)
+  local _, last = scan(text, 1, 1)
   return text:sub(1, last - 1), text:match("^[%s#]*(.*)", last)
 end
 
@@ -59,7 +62,7 @@ end
 ---@param type string
 ---@return string[]
 function types.alternatives(type)
-  return (scan(type, 1))
+  return (scan(type, 1, 1))
 end
 
 --- The `name: type` entries within the brackets of a record or of a function's type.
@@ -70,7 +73,7 @@ function types.entries(bracketed)
   while true do
     local name, mark, first = bracketed:match("^[%s,]*([%w_.%[%]]+)(%??):%s*()", at)
     if not name then return entries end
-    at = select(2, scan(bracketed, first))
+    at = select(2, scan(bracketed, first, 1))
     local type = bracketed:sub(first, at - 1)
     entries[#entries + 1] = { name = name, type = type, text = "", optional = mark == "?" }
   end

@@ -2,6 +2,7 @@
 local errors = require("jostle.errors")
 local files = require("jostle.files")
 local http = require("jostle.hub.http")
+local terminal = require("jostle.terminal")
 
 local settings = {}
 
@@ -43,7 +44,7 @@ local function token()
     source = path_in("HF_TOKEN_PATH") or home() .. "/token"
     text = files.exists(source) and files.read(source, 1):gsub("^\239\187\191", "") or ""
   end
-  local word = text:match("^%s*([!-~]*)%s*$")
+  local word = terminal.trim(text):match("^[!-~]*$")
   errors.check(word, "%s does not hold a token, which is one word; correct or remove it", source)
   return word ~= "" and word or nil
 end
@@ -58,7 +59,7 @@ end
 ---@return string endpoint
 ---@return jo.HttpClient
 function settings.hub()
-  local endpoint = (variable("HF_ENDPOINT") or "https://huggingface.co"):gsub("/+$", "")
+  local endpoint = (variable("HF_ENDPOINT") or "https://huggingface.co"):match("^.*[^/]") or ""
   local origin = http.origin(endpoint)
   errors.check(origin, "HF_ENDPOINT must be an address that starts with http:// or https://")
   return endpoint,

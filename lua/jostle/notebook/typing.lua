@@ -83,11 +83,8 @@ function typing.is_complete(code)
     if kind == "invalid" then return { status = "invalid" } end
   end
   if kind ~= "unfinished" then return { status = "complete" } end
-  local frame, depth = context(code .. "\n"), 0
-  while frame and frame.parent do
-    frame, depth = frame.parent, depth + 1
-  end
-  return { status = "incomplete", indent = ("  "):rep(depth) }
+  local frame = context(code .. "\n")
+  return { status = "incomplete", indent = ("  "):rep(frame and frame.depth or 0) }
 end
 
 return typing

@@ -81,7 +81,8 @@ end
 
 --- File names are offered as they are written between quotes.
 local function paths(typed, quote)
-  local folder, start = typed:match("^(.-)([^/]*)$")
+  local folder = typed:match("^.*/") or ""
+  local start = typed:sub(#folder + 1)
   local unquoted = load("return " .. quote .. folder .. quote)
   local path = unquoted and (folder == "" and "./" or unquoted())
   local ok, names = pcall(files.list, path)

@@ -1,9 +1,14 @@
 --- Where the end of some unfinished Lua stands: within which brackets, and after which path.
 local tokens = require("jostle.repl.tokens")
 
+--- Lua itself refuses code that is nested deeper.
+local DEEPEST = 200
+local LONGEST_PATH = 100
+
 --- What has been read since a bracket or a block was opened.
 ---@class jo.Nesting
 ---@field parent? jo.Nesting
+---@field depth integer 0 without a parent
 ---@field opener? string
 ---@field callee? jo.PathStep[] the path just before the bracket
 ---@field path? jo.PathStep[] the one being read
@@ -16,10 +21,21 @@ local tokens = require("jostle.repl.tokens")
 
 local function open(parent, opener)
   local callee = parent and not tokens.OPENS_BLOCK[opener] and parent.path or nil
-  return { parent = parent, opener = opener, callee = callee, item = 1, tokens = 0, used = {} }
+  local depth = parent and parent.depth + 1 or 0
+  return {
+    parent = parent,
+    depth = depth,
+    opener = opener,
+    callee = callee,
+    item = 1,
+    tokens = 0,
+    used = {},
+  }
 end
 
+--- Nil past a length that no one types, since each step copies the path.
 local function extended(path, step)
+  if #path == LONGEST_PATH then return nil end
   local longer = table.move(path, 1, #path, 1, {})
   longer[#longer + 1] = step
   return longer
@@ -85,6 +101,7 @@ return function(text)
     elseif kind ~= "space" then
       frame = read_token(frame, kind, text:sub(at, after - 1))
     end
+    if frame.depth > DEEPEST then return nil, #text + 1 end
     at = after
   end
   return frame, at

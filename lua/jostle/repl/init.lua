@@ -55,7 +55,7 @@ local function report(caught, state, inputs, just_typed)
 end
 
 local function is_farewell(text, state)
-  local word = text:match("^%s*(%a+)%s*%(?%)?%s*$")
+  local word = terminal.trim(text):match("^(%a+)%s*%(?%)?$")
   return (word == "exit" or word == "quit") and state:variables()[word] == nil
 end
 

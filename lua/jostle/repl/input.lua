@@ -33,7 +33,7 @@ local function completer(state, earlier)
   return function(line)
     local at = require("jostle.repl.complete").at
     local matches, first = at(earlier .. line, nil, state:variables())
-    if not matches[1] and not line:match("[^\n]*$"):find("%S") then return nil end
+    if not matches[1] and not ("\n" .. line):match("^.*\n(.*)"):find("%S") then return nil end
     return matches, math.max(first - #earlier, 1)
   end
 end
@@ -61,7 +61,7 @@ function input.entries(state)
       text = text and text .. "\n" .. line or line
       pieces = split(text)
     until #pieces == 0 or session.classify(pieces[#pieces]) ~= "unfinished"
-    if pieces[1] then readline.remember((text:gsub("%s+$", "")), history) end
+    if pieces[1] then readline.remember(text:match("^.*%S"), history) end
     return pieces
   end
 end

@@ -3,6 +3,7 @@
 --- An input becomes a function inside a `local` of the names it shares with earlier inputs, and its
 --- upvalues are then joined to theirs. Closures therefore see what they would see in one file.
 local errors = require("jostle.errors")
+local terminal = require("jostle.terminal")
 
 local session = {}
 
@@ -102,7 +103,8 @@ end
 
 --- The name that `?name`, `name?` or `help(object:method)` asks about, and whether with two marks.
 local function question(text)
-  local before, name, after = text:match("^%s*(%??%??)%s*([%w_.:]*)%s*(%??%??)%s*$")
+  local before, rest = terminal.trim(text):match("^(%??%??)%s*(.*)")
+  local name, after = rest:match("^([%w_.:]*)%s*(%??%??)$")
   if name and before .. after ~= "" then return name, #before + #after > 1 end
   return text:match("^%s*help%s*%(%s*([%w_.]+:[%w_]+)%s*%)%s*$"), false
 end

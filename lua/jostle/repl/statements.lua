@@ -9,6 +9,12 @@ local tokens = require("jostle.repl.tokens")
 ---@field kind "expression"|"block"|"unfinished"|"invalid"
 ---@field closed boolean whether a semicolon ends it
 
+--- After these a statement goes on, which spares compiling a long one again at each of its lines.
+local JOINS = {}
+for token in ("+ - * / % ^ .. , = == ~= < > <= >= and or"):gmatch("%S+") do
+  JOINS[token] = true
+end
+
 --- Whether a token at the head of a line, outside all brackets, begins something new.
 local function begins(before, kind, token)
   local is_argument = kind == "string" or kind == "long" or token == "{" or token == "("
@@ -27,7 +33,7 @@ end
 ---@return jo.Statement[]
 return function(text)
   local list, first, last, current = {}, 1, 0, nil
-  local at, line, depth, heads_line = 1, 1, 0, true
+  local at, line, depth, heads_line, joined = 1, 1, 0, true, false
   while at <= #text do
     local kind, after = tokens.at(text, at)
     local token = text:sub(at, (after or #text + 1) - 1)
@@ -35,6 +41,7 @@ return function(text)
     if kind ~= "space" or is_open_comment then
       local before = current
         and depth <= 0
+        and not joined
         and (heads_line or current.closed)
         and text:sub(first, last)
       if not current or before and (current.closed or begins(before, kind, token)) then
@@ -43,7 +50,7 @@ return function(text)
         list[#list + 1] = current
       end
       depth = depth + (tokens.OPENS[token] and 1 or tokens.CLOSES[token] and -1 or 0)
-      last, current.closed, heads_line = at + #token - 1, token == ";", false
+      last, current.closed, heads_line, joined = at + #token - 1, token == ";", false, JOINS[token]
     end
     local breaks = count_lines(token)
     at, line, heads_line = at + #token, line + breaks, heads_line or kind == "space" and breaks > 0
