@@ -59,6 +59,7 @@ describe("a run's warnings", function()
     assert.matches("claps: at beta = 1 .* set beta = 0.1 or less", said {})
     assert.not_matches("beta", said { beta = 0.1 })
     assert.not_matches("beta", said { weight = 0.1 })
+    assert.not_matches("beta", said { imposter = false, distant = false })
     assert.not_matches("beta", said({}, toy.train({ steps = 150 }).model))
   end)
 
