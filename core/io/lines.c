@@ -21,6 +21,8 @@ struct jo_lines {
   gzFile file;
   int descriptor; /* `file` owns it */
   bool typed, ended;
+  bool is_table;
+  char end;       /* of a line */
   int64_t number; /* of the line being read, from 1 */
   jo_bytes buffer;
   size_t start; /* of the next line in the buffer */
@@ -41,12 +43,15 @@ jo_status jo_lines_open(jo_lines **lines, const char *path) {
     return JO_OUT_OF_MEMORY();
   }
   opened->descriptor = descriptor;
+  opened->end = '\n';
   opened->typed = standard && isatty(descriptor);
   (void)snprintf(opened->name, sizeof opened->name, "%s", name);
   jo_memory_count(FOOTPRINT);
   *lines = opened;
   return JO_OK;
 }
+
+void jo_lines_expect_table(jo_lines *lines) { lines->is_table = true; }
 
 void jo_lines_close(jo_lines *lines) {
   if (!lines) return;
@@ -116,13 +121,13 @@ static bool starts_with(jo_span text, const char *mark) {
   return (size_t)text.size >= size && memcmp(text.bytes, mark, size) == 0;
 }
 
-/* The bytes up to the next LF or the end of the file; past the limit, only some of them. */
+/* The bytes up to the line's end or the file's; past the limit, only some of them. */
 static jo_status find_line(jo_lines *lines, jo_span *line, bool *has_newline) {
   if (!lines->buffer.data) JO_TRY(refill(lines));
   for (size_t searched = 0;;) {
     const char *text = (const char *)lines->buffer.data + lines->start;
     size_t size = lines->buffer.size - lines->start;
-    const char *newline = memchr(text + searched, '\n', size - searched);
+    const char *newline = memchr(text + searched, lines->end, size - searched);
     if (newline || lines->ended || size > JO_MAX_LINE_BYTES + CHUNK_BYTES) {
       *has_newline = newline != NULL;
       *line = (jo_span){text, newline ? newline - text : (int64_t)size};
@@ -139,6 +144,11 @@ jo_status jo_lines_next(jo_lines *lines, jo_span *line) {
   bool has_newline = false;
   jo_span text = {0};
   JO_TRY(find_line(lines, &text, &has_newline));
+  if (first && !has_newline && lines->is_table) {
+    lines->end = '\r';
+    lines->start = 0;
+    JO_TRY(find_line(lines, &text, &has_newline));
+  }
   if (first && (starts_with(text, "\xFF\xFE") || starts_with(text, "\xFE\xFF")))
     return refuse(lines, "the file is UTF-16 or UTF-32", "save it as UTF-8");
   if (first && starts_with(text, "\xEF\xBB\xBF")) text = (jo_span){text.bytes + 3, text.size - 3};

@@ -13,6 +13,10 @@ typedef struct jo_lines jo_lines;
 jo_status jo_lines_open(jo_lines **lines, const char *path);
 void jo_lines_close(jo_lines *lines);
 
+/* Before the first line: if the file has no LF, CR ends its lines, as in Excel's Macintosh CSV.
+ * Other text of that kind is refused, since it may be one sentence. */
+void jo_lines_expect_table(jo_lines *lines);
+
 /* The line lasts until the next call. Its bytes are NULL at the end of the file. */
 jo_status jo_lines_next(jo_lines *lines, jo_span *line);
 

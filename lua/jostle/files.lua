@@ -196,13 +196,7 @@ end
 
 local open_lines = native.constructor("jo_lines", C.jo_lines_close)
 
---- The lines of a UTF-8 file, plain or gzip, without their ends. "-" is standard input.
----
----     for line in files.lines("test.de.gz") do print(line) end
----@param path string
----@return fun(): string?
-function files.lines(path)
-  local reader = open_lines(C.jo_lines_open, checked("lines", path))
+local function lines_of(reader, path)
   local line = ffi.new("jo_span") --[[@as any]]
   local function next_line()
     if not reader then return nil end
@@ -217,6 +211,15 @@ function files.lines(path)
   return function()
     return processes.lead("reading standard input", next_line)
   end
+end
+
+--- The lines of a UTF-8 file, plain or gzip, without their ends. "-" is standard input.
+---
+---     for line in files.lines("test.de.gz") do print(line) end
+---@param path string
+---@return fun(): string?
+function files.lines(path)
+  return lines_of(open_lines(C.jo_lines_open, checked("lines", path)), path)
 end
 
 --- A file's bytes, unpacked if it is gzip. Unlike `files.lines`, it takes a line of any length.
@@ -238,16 +241,29 @@ function files.read_unpacked(path, max_mib)
   return fail("read", path, ("it is over the limit of %d MiB"):format(max_mib))
 end
 
---- What `files.lines` gives, as a list.
----@param path string
----@return string[]
-function files.read_lines(path)
+local function listed(next_line)
   local lines, count = {}, 0
-  for line in files.lines(checked("read_lines", path)) do
+  for line in next_line do
     count = count + 1
     lines[count] = line
   end
   return lines
+end
+
+--- What `files.lines` gives, as a list.
+---@param path string
+---@return string[]
+function files.read_lines(path)
+  return listed(files.lines(checked("read_lines", path)))
+end
+
+--- As `files.read_lines`, but in a file without any LF, CR ends a line.
+---@param path string
+---@return string[]
+function files.read_table_lines(path)
+  local reader = open_lines(C.jo_lines_open, checked("read_table_lines", path))
+  C.jo_lines_expect_table(reader)
+  return listed(lines_of(reader, path))
 end
 
 for _, name in ipairs { "write", "append", "make_folder", "remove_tree", "replace_folder" } do

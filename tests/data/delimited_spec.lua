@@ -29,6 +29,7 @@ describe("a table from a spreadsheet", function()
     { "tabs and no header", TABS },
     { "Excel's separator line", "sep=;\nsource;target\n" .. SEMICOLONS },
     { "a mark and CRLF", "\239\187\191" .. ("source,target\n" .. COMMAS):gsub("\n", "\r\n") },
+    { "CR alone", "\239\187\191" .. ("source,target\n" .. COMMAS):gsub("\n", "\r") },
     { "another header case", '" Source ",TARGET\n' .. COMMAS },
     { "a title", "Kitchen talk, week 3\n,\nsource,target\n" .. COMMAS },
     { "empty rows", "source,target\n\n" .. COMMAS .. ",\n  \n" },
@@ -41,6 +42,13 @@ describe("a table from a spreadsheet", function()
       assert.same(WANT, texts((tsv(form[2]))))
     end)
   end
+
+  it("keeps a stray CR in its cell, and refuses rows that end in both CR and LF", function()
+    assert.same({ { "a\rb", "e" }, { "c\rd", "f" } }, texts((tsv("a\rb\tc\rd\ne\tf\n"))))
+    fails("line 1: some rows seem to end in CR", tsv, ("Ja.\tYes.\r"):rep(9) .. "\n")
+    local rows = csv("source,target\r" .. ("Es regnet heute.,It rains today.\r"):rep(5000))
+    assert.equal(5000, rows:size())
+  end)
 
   it("counts whatever it skips or finds odd", function()
     local read, lines =

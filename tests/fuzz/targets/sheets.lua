@@ -12,6 +12,7 @@ local PLAIN_CSV = 'id,src,tgt\n1,Es regnet.,It is raining.\n2,"Ja, gern.","Yes, 
 return {
   subject.new("tsv", "a.tsv", TSV, reader("tsv")),
   subject.new("quoted", "a.tsv", QUOTED, reader("tsv")),
+  subject.new("macintosh", "a.csv", (PLAIN_CSV:gsub("\n", "\r")), reader("csv")),
   subject.new("csv", "a.csv", PLAIN_CSV, reader("csv")),
   subject.new(
     "named",

@@ -14,6 +14,8 @@ local options = require("jostle.options")
 ---@field wanted fun(row: jo.SheetRow): string[] its cells in those columns
 ---@field each fun(visit: fun(row: jo.SheetRow)) the rows of data; then it reports what it skipped
 
+local MOST_CELLS_WITH_CR = 4
+
 local function names_of(header, width)
   local names, taken = {}, { [""] = true }
   for position = 1, width do
@@ -30,9 +32,21 @@ local function repeats(row, header)
   return true
 end
 
+--- Rows that end in CR, in a file that also has an LF, read as one row with CR in many cells.
+local function holds_many_rows(row)
+  local count = 0
+  for i = 1, #row > MOST_CELLS_WITH_CR and #row or 0 do
+    count = count + (row[i]:find("\r", 1, true) and 1 or 0)
+  end
+  return count > MOST_CELLS_WITH_CR
+end
+
 local function check_row(path, row, sheet, found, may_be_blank)
   local function refuse(format, ...)
     errors.raise("%s, line %d: " .. format, path, row.line, ...)
+  end
+  if holds_many_rows(row) then
+    refuse("some rows seem to end in CR and others in LF; save the table with LF or CRLF")
   end
   if row.fault then refuse("%s; if quotes are part of the text, set quotes = false", row.fault) end
   local separator = found.separator == "\t" and "tab" or errors.show(found.separator)
@@ -63,7 +77,7 @@ end
 ---@param request jo.SheetRequest
 ---@return jo.Sheet
 return function(path, request)
-  local lines = files.read_lines(path)
+  local lines = files.read_table_lines(path)
   local declared = (lines[1] or ""):match('^"?[Ss][Ee][Pp]=(.)"?%s*$') -- Excel's convention
   local first = declared and 2 or 1
   local separator = request.separator or declared
