@@ -17,7 +17,7 @@ end
 local function swaps_results(trace)
   for instruction = 1, vm.traceinfo(trace).nins do
     local _, kind, call = vm.traceir(trace, instruction)
-    if bit.rshift(kind, 8) == HIOP and register_of(trace, instruction) == RAX then
+    if math.floor(kind / 256) == HIOP and register_of(trace, instruction) == RAX then
       if register_of(trace, call) == RDX then return true end
     end
   end
