@@ -4,7 +4,7 @@
 ---     jostle scripts/multi30k.lua FOLDER_WITH_MULTI30K [--epochs 6] [--recipe mle]
 local jo = require("jostle")
 
-local RECIPES = { mle = {}, bliss = { jo.bliss {} }, claps = { jo.claps { beta = 0.1 } } }
+local RECIPES = { mle = {}, bliss = { jo.bliss {} }, claps = { jo.claps {} } }
 
 local parser =
   require("argparse")("multi30k.lua", "Trains tiny on Multi30k, and scores each epoch.")

@@ -41,6 +41,7 @@ static PangoLayout *new_layout(void) {
   PangoLayout *layout = pango_layout_new(context);
   g_object_unref(context);
   pango_layout_set_ellipsize(layout, PANGO_ELLIPSIZE_END);
+  pango_layout_set_wrap(layout, PANGO_WRAP_WORD_CHAR);
   return layout;
 }
 
@@ -131,7 +132,7 @@ static GString *printable(const char *text, size_t length) {
 }
 
 void jo_canvas_set_text(jo_text_extent *extent, jo_canvas *canvas, const char *text, size_t length,
-                        double size, bool bold, double max_width) {
+                        double size, bool bold, double max_width, int lines) {
   PangoFontDescription *font = pango_font_description_new();
   pango_font_description_set_family_static(font, "DejaVu Sans,sans-serif");
   pango_font_description_set_weight(font, bold ? PANGO_WEIGHT_BOLD : PANGO_WEIGHT_NORMAL);
@@ -143,6 +144,7 @@ void jo_canvas_set_text(jo_text_extent *extent, jo_canvas *canvas, const char *t
   pango_layout_set_text(canvas->text, line->str, (int)line->len);
   g_string_free(line, TRUE);
   pango_layout_set_width(canvas->text, pango_units_from_double(max_width));
+  pango_layout_set_height(canvas->text, -lines);
 
   PangoRectangle box;
   pango_layout_get_extents(canvas->text, NULL, &box);

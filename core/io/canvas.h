@@ -37,10 +37,10 @@ void jo_canvas_dash(jo_canvas *canvas, const double *lengths, int count);
 void jo_canvas_clip(jo_canvas *canvas);
 void jo_canvas_unclip(jo_canvas *canvas);
 
-/* Makes any bytes the current text: one line, cut with an ellipsis at `max_width`, never markup.
- * Control characters become spaces, and invalid UTF-8 the replacement character. */
+/* Makes any bytes the current text: up to `lines` lines of `max_width`, then an ellipsis, and
+ * never markup. Control characters become spaces, and invalid UTF-8 the replacement character. */
 void jo_canvas_set_text(jo_text_extent *extent, jo_canvas *canvas, const char *text, size_t length,
-                        double size, bool bold, double max_width);
+                        double size, bool bold, double max_width, int lines);
 /* The text turns clockwise by `angle` radians about its top left corner. */
 void jo_canvas_show_text(jo_canvas *canvas, double left, double top, double angle, uint32_t colour);
 

@@ -18,6 +18,14 @@ static int32_t list_bans(int32_t *bans, const int32_t *output, int64_t length,
   return count;
 }
 
+/* The only token that may follow `length` others, or -1. */
+static int32_t forced_token(const jo_search_options *options, int64_t sentence, int64_t length) {
+  if (length >= options->max_lengths[sentence]) return options->end_id;
+  const int32_t *offsets = options->beginning_offsets;
+  if (!offsets || offsets[sentence] + length >= offsets[sentence + 1]) return -1;
+  return options->beginnings[offsets[sentence] + length];
+}
+
 typedef struct {
   jo_tensor *ban_offsets, *banned, *forced;
 } limits;
@@ -40,7 +48,7 @@ static jo_status upload_limits(limits *l, const jo_cache *cache, const int32_t *
   JO_TRY(JO_ALLOCATE(forced, rows));
   for (int64_t sentence = 0; sentence < cache->sentences; sentence++)
     for (int32_t r = offsets[sentence]; r < offsets[sentence + 1]; r++) {
-      forced[r] = length >= options->max_lengths[sentence] ? options->end_id : -1;
+      forced[r] = forced_token(options, sentence, length);
       ban_offsets[r + 1] = ban_offsets[r] + list_bans(banned + ban_offsets[r],
                                                       jo_cache_output(cache, r), length, options);
     }

@@ -14,6 +14,8 @@ typedef struct {
   int32_t min_length;
   const int32_t *max_lengths; /* for each sentence; the end marker is forced there */
   int32_t no_repeat_ngram;    /* 0 for no blocking */
+  /* The tokens with which each sentence must begin, packed, and their offsets; or both NULL. */
+  const int32_t *beginnings, *beginning_offsets;
 
   /* A hypothesis of n tokens, end marker included, scores logp / n^length_penalty, or with
    * `wu_penalty` logp / ((5 + n) / 6)^length_penalty. */

@@ -123,8 +123,8 @@ jo_status jo_output_row_nll(jo_tensor **losses, const jo_output *output, jo_tens
                             JO_CONTEXT(output->precision)});
 }
 
-jo_status jo_output_kl(jo_tensor **loss, const jo_output *output, jo_tensor *p_states,
-                       jo_tensor *q_states, jo_tensor *weights, bool fixed_p) {
+jo_status jo_output_kl(jo_tensor **loss, jo_tensor **by_row, const jo_output *output,
+                       jo_tensor *p_states, jo_tensor *q_states, jo_tensor *weights, bool fixed_p) {
   JO_REQUIRE(jo_shape_equal(&p_states->shape, &q_states->shape), "%s: shapes %s and %s differ",
              output->name, JO_SHAPE_TEXT(p_states), JO_SHAPE_TEXT(q_states));
   JO_TRY(jo_check_floats(output->name, p_states, q_states));
@@ -156,11 +156,12 @@ jo_status jo_output_kl(jo_tensor **loss, const jo_output *output, jo_tensor *p_s
     JO_TRY(jo_logits_backward(&q, &d_projection));
   }
   JO_TRY(total_of(&total, losses));
-  return jo_record(loss, &total,
+  JO_TRY(jo_record(loss, &total,
                    &(jo_op){.name = "the KL divergence",
                             .derivative = scale_saved_gradients,
                             .inputs = {fixed_p ? NULL : p_states, q_states, output->projection},
-                            .saved = {p.d_states, q.d_states, d_projection}});
+                            .saved = {p.d_states, q.d_states, d_projection}}));
+  return by_row ? jo_tensor_hand_over(by_row, &losses) : JO_OK;
 }
 
 jo_status jo_output_argmax(jo_tensor **classes, const jo_output *output, jo_tensor *states) {

@@ -24,9 +24,9 @@ jo_status jo_output_row_nll(jo_tensor **losses, const jo_output *output, jo_tens
                             jo_tensor *labels);
 
 /* The sum over rows of weights * KL(p || q). With `fixed_p` the distribution p is a constant, to
- * the projection too. */
-jo_status jo_output_kl(jo_tensor **loss, const jo_output *output, jo_tensor *p_states,
-                       jo_tensor *q_states, jo_tensor *weights, bool fixed_p);
+ * the projection too. If `by_row` is not NULL, it gets each row's term, as a constant. */
+jo_status jo_output_kl(jo_tensor **loss, jo_tensor **by_row, const jo_output *output,
+                       jo_tensor *p_states, jo_tensor *q_states, jo_tensor *weights, bool fixed_p);
 
 /* Each row's likeliest class, int32 [rows]. */
 jo_status jo_output_argmax(jo_tensor **classes, const jo_output *output, jo_tensor *states);

@@ -20,7 +20,7 @@ local ingredient = {}
 ---@field embed? fun(step: jo.Step, side: jo.Side, x: jo.Tensor): jo.Tensor? returns changed embeddings
 ---@field embed_at? "tokens"|"input" after lookup, or after positions and dropout
 ---@field loss? fun(step: jo.Step, head: any, state: jo.State): (jo.Tensor|table<string, jo.Tensor>)?, table? a sum, or sums for `terms`; then values to log
----@field remember? fun(state: jo.State, logged: table<string, number>): jo.State the state for the next update, from what it logged over this one
+---@field remember? fun(state: jo.State, logged: table<string, number>, row: table<string, number>): jo.State the state for the next update, from what it logged over this one, or what all did
 ---@field weight? jo.Schedule 1 by default
 ---@field per? jo.Per "token" by default
 ---@field terms? table<string, jo.Term>
@@ -31,6 +31,7 @@ local ingredient = {}
 ---@field method? string what kind of ingredient it is, whatever its name
 ---@field settings? table<string, any> what its functions read: saved with a run, and open to `run:set`
 ---@field rules? table<string, jo.Rule> what `run:set` accepts for each setting
+---@field open? table<string, boolean> the settings that were left to their defaults, which a stored run takes from its folder
 ---@field aliases? table<string, string> other names by which `run:set` finds a setting
 local Ingredient = {}
 
@@ -64,6 +65,7 @@ local FIELDS = {
   method = options.string(),
   settings = options.table(),
   rules = options.table(),
+  open = options.table(),
   aliases = options.table(),
 }
 
@@ -143,10 +145,19 @@ function ingredient.method(where, method, given, rules)
   local settings = options.read(where, given, options.merge(rules, common))
   local own = { name = settings.name or method, weight = settings.weight, per = settings.per }
   settings.name, settings.weight, settings.per = nil, nil, nil
+  local open = {}
+  for key, rule in pairs(rules) do
+    open[key] = rule.tuned and (given or {})[key] == nil or nil
+  end
   return settings,
     function(fields)
       return ingredient.new(
-        options.merge(fields, own, { method = method, settings = settings, rules = rules })
+        options.merge(
+          { open = open },
+          fields,
+          own,
+          { method = method, settings = settings, rules = rules }
+        )
       )
     end
 end

@@ -17,6 +17,8 @@ local optim = {}
 ---@field rules table<string, jo.Rule>
 ---@field updates integer how many steps it has taken
 ---@field state table<string, jo.Tensor> by "first.<parameter>" and "second.<parameter>"
+--- Internal:
+---@field chosen? jo.OptimizerChoices if it is the default, all that the user has said of it
 ---@field package parameters any
 ---@field package trained table<string, jo.Tensor> what `step` has seen under each name
 local Optimizer = {}
@@ -49,7 +51,9 @@ end
 --- Internal: the same settings, with no steps taken.
 ---@return jo.Optimizer
 function Optimizer:fresh()
-  return new(self.kind, self.settings, self.rules)
+  local fresh = new(self.kind, self.settings, self.rules)
+  fresh.chosen = self.chosen
+  return fresh
 end
 
 local BETA = options.number(nil, 0, 0.999999)

@@ -11,6 +11,7 @@ local options = {}
 ---@field accepts fun(value: any): any
 ---@field default any
 ---@field required? boolean
+---@field tuned? boolean its default may change between releases
 ---@field item? jo.Rule that of a list's items
 
 -- Swapping two neighbours counts as one edit, as it is one slip of the fingers.
@@ -168,6 +169,16 @@ end
 ---@return jo.Rule
 function options.required(rule)
   return options.merge(rule, { required = true })
+end
+
+--- The same rule, for a method's option whose default may be tuned again. A stored run that left it
+--- open resumes with the value that it began with.
+---
+---     rules = { rate = jo.options.tuned(jo.options.fraction(0.1)) }
+---@param rule jo.Rule
+---@return jo.Rule
+function options.tuned(rule)
+  return options.merge(rule, { tuned = true })
 end
 
 --- What either rule accepts, with the first one's default.

@@ -138,4 +138,25 @@ function schedule.cosine(given)
   end)
 end
 
+local WARMUP_SHARE, LONGEST_WARMUP, LONGEST_AT_PEAK = 0.1, 400, 2000
+
+--- The default, for a run of any length. It rises for a tenth of the run, at most 400 updates, and
+--- falls in a line to 0 at its end. From update 2,000 it also stays under an inverse square root, so
+--- that a run which `patience` ends long before its limit has cooled too.
+---
+---     jo.schedule.fitted { peak = 2e-3 }
+---@param given { peak: number, warmup?: integer }
+---@return jo.Schedule
+function schedule.fitted(given)
+  local spec = { peak = PEAK, warmup = options.integer(nil, 1) }
+  return new("fitted", given, spec, function(s, update, planned)
+    planned = planned or math.huge
+    local usual = math.min(math.ceil(WARMUP_SHARE * planned), LONGEST_WARMUP)
+    local warmup = s.warmup or usual
+    local left = 1 - (update - 1 - usual) / math.max(planned - usual, 1)
+    local cooled = math.sqrt(math.max(LONGEST_AT_PEAK, warmup) / update)
+    return s.peak * math.max(math.min(update / warmup, 1, cooled, left), 0)
+  end)
+end
+
 return schedule

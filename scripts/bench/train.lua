@@ -12,7 +12,7 @@ parser:option("--size", "the model", "tiny"):choices { "tiny", "base", "t5" }
 parser:flag("--claps", "add CLAPS, without its KL term")
 parser:flag("--profile", "also print a profile")
 local given = parser:parse()
-local claps = given.claps and jo.claps { alpha = 0 } or nil
+local claps = given.claps and jo.claps { preset = "published", alpha = 0 } or nil
 
 jo.seed(1)
 if given.size == "t5" then

@@ -14,17 +14,15 @@ local study = require("jostle.study").open {
 }
 local given, task = study.given, study.task
 ---@type (string|table)[]
-local variants = { "mle" }
+local variants = { "mle", "bliss", "claps" }
 
--- The preset's own setting keeps its method's name, and so its runs, in the other studies.
 local function add(method, title, setting)
-  local name, is_presets = method, true
+  local name = method
   for _, key in ipairs(jo.options.sorted_keys(setting)) do
     name = ("%s-%s-%g"):format(name, key, setting[key])
-    is_presets = is_presets and task[method][key] == setting[key]
   end
   local recipe = { jo.loss.nll(task.nll), jo[method](merge(task[method], setting)) }
-  variants[#variants + 1] = { name = is_presets and method or name, title = title, recipe = recipe }
+  variants[#variants + 1] = { name = name, title = title, recipe = recipe }
 end
 
 for _, alpha in ipairs(given.alphas or { 0.1, 0.3, 0.5 }) do

@@ -77,21 +77,19 @@ describe("the studies", function()
       assert.equal(0, result.status, result.err)
     end
     assert.matches("Differs from MLE, continued", folder:read("out/noise-shuffle.txt"))
-    local usual = require("jostle.tasks.translation").presets.small.bliss
-    local doubled = { 2 * usual.gamma, 2 * usual.alpha_shuffle, 2 * usual.alpha_replace }
-    local rows = ("γ = %g .*α shuffle = %g .*α replace = %g "):format(unpack(doubled))
+    local rows = "γ = 0.6 .*α shuffle = 0.6 .*α replace = 0.6 "
     assert.matches(rows, folder:read("out/sensitivity.txt"))
     for _, name in ipairs { "noise-shuffle", "noise-replace-scaled", "sensitivity" } do
       assert.equal("%PDF", folder:read("out/" .. name .. ".pdf"):sub(1, 4))
     end
   end)
 
-  it("tune on the validation pairs, and reuse the preset's own setting", function()
+  it("tune on the validation pairs, beside the defaults", function()
     local result = study("tuning", "--alphas 0.5 --radii 1 2 --betas 0.02")
     assert.equal(0, result.status, result.err)
     assert.matches("\nBLISS, α = 0.5 .*\nCLAPS, ε = η = 1, .*\nCLAPS, ε = η = 2, ", result.out)
     assert.is_true(files.exists(folder.path .. "/out/runs/claps-beta-0.02-epsilon-2-eta-2"))
-    assert.is_false(files.exists(folder.path .. "/out/runs/claps-beta-0.02-epsilon-1-eta-1"))
+    assert.matches("\nBLISS +%d.*\nCLAPS +%d", result.out)
   end)
 
   it("map two variants, and probe the tasks that have data", function()

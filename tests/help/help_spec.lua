@@ -42,7 +42,7 @@ describe("jo.help", function()
   it("gives the signature, the options, their defaults and an example", function()
     local text = help("jo.claps")
     assert.matches("^jo.claps%(options%?%) → Ingredient\n", text)
-    assert.matches("\n  epsilon = 3 +number +the imposter's step\n", text)
+    assert.matches("\n  near = 0.05 +number +the imposter's step, ", text)
     assert.matches("\nExample\n  recipe = { jo.loss.nll", text)
     assert.matches("\n  standalone = false ", help("table:render"))
     assert.matches("\n  standalone +boolean", help("table:save")) -- It depends on the path.

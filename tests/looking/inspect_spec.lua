@@ -51,7 +51,10 @@ describe("jo.inspect", function()
       labels[#labels + 1] = label:match("^.*%S")
     end
     local radii = "imposter ε=0,imposter ε=1,imposter ε=2,distant η=1,distant η=2"
-    assert.equal("source,reference,prediction,forced," .. radii, table.concat(labels, ","))
+    assert.equal(
+      "source,reference,prediction,first break,fluent imposter,forced," .. radii,
+      table.concat(labels, ",")
+    )
   end)
 
   it("gives the means of each radius, and the share of words that changed", function()
@@ -60,10 +63,76 @@ describe("jo.inspect", function()
     for _, row in ipairs(jo.inspect(model(), data, { epsilon = 20 })) do
       sum = sum + row.imposter_logp
     end
-    assert.same({ 5, 20 }, { #means, means[3].radius })
+    assert.same({ 6, 20 }, { #means, means[3].radius })
     assert.near(sum / 3, means[3].logp, 1e-4)
     assert.same({ 0, 0 }, { means[2].changed, means[4].changed })
     assert.is_true(means[3].changed > 0.4)
+  end)
+
+  it(
+    "by default finds near imposters and far, right targets, whatever the states' scale",
+    function()
+      for _, scale_output in ipairs { false, true } do
+        local fresh = toy.model { width = 32, dropout = 0, scale_output = scale_output }
+        local trainee = jo.train({
+          model = fresh,
+          data = toy.corpus(200),
+          steps = 150,
+          batch_sentences = 16,
+        }).model
+        local rows = jo.inspect(trainee, toy.corpus(8, 2))
+        for _, row in ipairs(rows) do
+          assert.is_true(row.step_ratio < 0.1 and row.imposter_logp < row.logp)
+          assert.is_true(row.fluent_step_ratio < 0.1 and row.fluent_logp < row.logp)
+          assert.is_true(row.distant_step_ratio > 0.5 and row.distant_cosine < row.cosine)
+        end
+        local forced, _, distant = unpack(rows.summary.rows)
+        assert.near(1, distant.logp / forced.logp, 0.25)
+      end
+    end
+  )
+
+  it("takes shares for radii, and refuses one beside a length", function()
+    local rows = jo.inspect(model(), data:take(1), { near = { 0.1, 0.2 }, far = 0.3 })
+    numbers.close({ 0.2, 0.2, 0.3 }, { rows[2].step_ratio, rows[2].fluent_step_ratio, rows[2].far })
+    assert.matches("\nfluent imposter near=0.2 .*\ndistant far=0.3 ", tostring(rows))
+    fails("give near or epsilon, not both", jo.inspect, model(), data, { near = 1, epsilon = 1 })
+  end)
+
+  it("finds the radius at which the greedy output first breaks, and goes on from there", function()
+    for _, row in ipairs(jo.inspect(model(), data)) do
+      local own = jo.data.pairs { { row.source, row.greedy } }
+      local step = model():forward(model():batch(own), { dropout = false })
+      local function tokens(near)
+        return model():argmax(jo.contrastive.imposter(step, { near = near })):totable()
+      end
+      local clean, broken = step.batch.target.ids, tokens(1.0005 * row.breaking_radius)
+      assert.same(clean, tokens(0.9995 * row.breaking_radius))
+      -- Greedy decoding by whole passes, from the first token that differs.
+      local ids, eos = {}, model().tokenizer.eos
+      repeat
+        ids[#ids + 1] = broken[#ids + 1]
+      until ids[#ids] ~= clean[#ids]
+      while ids[#ids] ~= eos and #ids < 128 do
+        local pass = step:forward { target = { ids } }
+        ids[#ids + 1] = model():argmax(pass.decoder_states):totable()[#ids + 1]
+      end
+      assert.equal(model().tokenizer:decode(ids), row.continuation)
+    end
+  end)
+
+  it("ranks a corpus by that radius, over several batches", function()
+    local corpus, radii = toy.corpus(70), {}
+    for i, row in ipairs(jo.inspect(model(), corpus)) do
+      radii[i] = row.breaking_radius
+    end
+    local ranked, sorted = jo.inspect(model(), corpus, { fragile = 3 }), { unpack(radii) }
+    table.sort(sorted)
+    assert.equal(3, #ranked)
+    for rank, row in ipairs(ranked) do
+      assert.near(sorted[rank], radii[row.index], 1e-9)
+      assert.equal(corpus:get(row.index).source, row.source)
+    end
   end)
 
   it("prints escape sequences as text", function()

@@ -62,6 +62,7 @@ describe("inspected rows", function()
     local data = jo.data.pairs { { HOSTILE, "red" }, { "猫 " .. ("hund "):rep(30), "a dog runs" } }
     rows, folder = jo.inspect(toy.model(), data), shell.folder()
     rows[2].prediction = "a " .. ("cat "):rep(20) .. "runs"
+    rows[2].greedy = rows[2].prediction
   end)
   lazy_teardown(function()
     folder:remove()
@@ -85,9 +86,9 @@ describe("inspected rows", function()
   end)
 
   it("mark changes by brackets or by colour, over several lines", function()
-    assert.matches("a %[cat [cat%s]*\n[cat%s]*cat%] runs", show(rows, 70))
+    assert.matches("a %[cat [cat%s]*\n[cat%s]*cat%]%s+runs", show(rows, 70))
     local coloured, painted = show(rows, 70, colour.ansi), 0
-    for run in coloured:match("a dog runs(.-)forced"):gmatch("\27%[1;4;35m(.-)\27%[0m") do
+    for run in coloured:match("a dog runs(.-)first break"):gmatch("\27%[1;4;35m(.-)\27%[0m") do
       assert.matches("^cat[cat ]*$", run)
       painted = painted + select(2, run:gsub("cat", ""))
     end

@@ -28,11 +28,19 @@ describe("BLISS's controller", function()
     assert_distribution({ [0] = 0.4, 0.6 * 0.409836, 0.6 * 0.327869, 0.6 * 0.262295 }, counts)
   end)
 
+  it("reaches a sentence of three tokens by default, unless alpha is 0", function()
+    assert.same({ 3000 }, perturbed(jo.bliss({ gamma = 1 })[2], 3, replaced_count(3)))
+    assert.same({ [0] = 3000 }, perturbed(jo.bliss({ alpha = 0 })[2], 3, replaced_count(3)))
+  end)
+
   it("skips short sentences unless min_one, and takes the cap when not smooth", function()
-    assert.same({ [0] = 3000 }, perturbed(jo.perturb.replace { gamma = 1 }, 9, replaced_count(9)))
+    assert.same(
+      { [0] = 3000 },
+      perturbed(jo.bliss({ preset = "published", gamma = 1 })[2], 9, replaced_count(9))
+    )
     assert.same(
       { 3000 },
-      perturbed(jo.perturb.replace { gamma = 1, min_one = true }, 9, replaced_count(9))
+      perturbed(jo.perturb.replace { gamma = 1, alpha = 0.1 }, 9, replaced_count(9))
     )
     assert.same(
       { [3] = 3000 },

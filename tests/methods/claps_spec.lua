@@ -100,9 +100,51 @@ describe("the perturbed states", function()
     assert.is_nil(W:grad())
   end)
 
-  it("of a lone pair's distant target equal H", function()
+  it("of a lone pair's distant target equal H under eta, and else move", function()
     local alone = model:forward(model:batch(toy.corpus(1)))
-    assert.same(alone.decoder_states:totable(), contrastive.distant_target(alone):totable())
+    local states = alone.decoder_states
+    assert.same(states:totable(), contrastive.distant_target(alone, { eta = 1 }):totable())
+    local _, _, mid = contrastive.distant_target(alone, { far = 0.4 })
+    numbers.close(0.4 * states:norm(2), (mid - states):norm(2))
+  end)
+
+  it("lie at a share of each state's length by default", function()
+    numbers.close(0.05 * H:norm(2), (contrastive.imposter(step) - H):norm(2))
+  end)
+
+  it("of a distant target never have a greater KL for a further step back", function()
+    local function kl_by_row(states)
+      return (p * (p:log() - model:logits(states):log_softmax())):sum(2)
+    end
+    local _, _, mid = contrastive.distant_target(step, { far = 3 })
+    local before = kl_by_row(mid)
+    numbers.close(before, select(2, model:kl(H, mid, { by_row = true })), 1e-4)
+    for steps = 1, 6 do
+      local after = kl_by_row((contrastive.distant_target(step, { far = 3, steps = steps })))
+      assert.is_true((after - before):max():item() < 1e-5)
+      before = after
+    end
+    assert.is_true(before:sum():item() < kl_by_row(mid):sum():item() / 4)
+  end)
+
+  it("of a fluent imposter are the encoder's, and its text is their greedy reading", function()
+    local M = step.encoder_states
+    local outputs, moved = contrastive.fluent_imposter(step, { near = 0.5, max_length = 5 })
+    numbers.close(
+      0.5 * M:norm(2, true) * jo.unit(jo.grad(model:nll(H, target), M)),
+      moved - M,
+      1e-4
+    )
+    local pass = step:forward { target = outputs, encoder_states = moved }
+    local read = model:argmax(pass.decoder_states):totable()
+    for i = 1, outputs.size do
+      local ids = outputs:sentence(i)
+      assert.same(
+        { unpack(ids, 1, #ids - 1) },
+        { unpack(read, outputs.offsets[i] + 1, outputs.offsets[i + 1] - 1) }
+      )
+    end
+    assert.not_same(step:generate({ max_length = 5 }).ids, outputs.ids)
   end)
 end)
 
@@ -149,26 +191,28 @@ describe("CLAPS", function()
     numbers.close(alone, negative { jo.loss.nll { smoothing = 0.5 }, jo.claps() })
   end)
 
-  it("warns once of steps that dwarf the states, with radii that do not", function()
-    local function warned(given)
-      local recipe = { jo.loss.nll(), jo.claps(given) }
-      local lines, run = warnings(toy.train, { recipe = recipe, steps = 3 })
-      return table.concat(lines, "\n"), run.history[1]
+  it("takes a fluent imposter as its negative, at a share of the encoder's states", function()
+    local function first_row(imposter)
+      local recipe = { jo.loss.nll(), jo.claps { imposter = imposter, near = 0.2 } }
+      return toy.train({ recipe = recipe, steps = 1 }).history[1]
     end
-    local text = warned { epsilon = 40, eta = 0.1 } -- a normalised state has length 4
-    assert.equal(1, select(2, text:gsub("warning", "")))
-    assert.matches(
-      "claps: its steps are up to 10.0 times as long.* set epsilon = 0.8\n",
-      text .. "\n"
-    )
-    local eta = tonumber(warned({ eta = 40, without = "negative" }):match("set eta = ([%d.]+)"))
-    local quiet, row = warned { epsilon = 0.8, eta = eta, beta = 0.1 }
-    assert.is_nil(quiet:find("warning"))
-    assert.near(0.2, row["claps.distant_ratio"], 0.1)
+    local fluent = first_row("fluent")
+    assert.near(0.2, fluent["claps.imposter_ratio"], 1e-5)
+    assert.is_true(fluent["claps.negative"] > first_row(false)["claps.negative"])
+    assert.not_equal(first_row(true)["claps.negative"], fluent["claps.negative"])
   end)
 end)
 
 describe("CLAPS's options", function()
+  it("have the published values under that preset", function()
+    local s = jo.claps({ preset = "published" }).settings
+    assert.same({ 3, 3, 1, 1 }, { s.epsilon, s.eta, s.alpha, s.beta, s.near, s.far, s.start })
+    assert.equal(1, jo.claps({ preset = "published", task = "summarization" }).settings.epsilon)
+    assert.is_nil(jo.claps({ preset = "released", near = 0.1 }).settings.epsilon)
+    mistake("not both", jo.claps, { far = 1, eta = 1 })
+    mistake("give near, not epsilon", jo.claps, { imposter = "fluent", epsilon = 1 })
+  end)
+
   it("leave out per, which no term would follow, and are all suggested", function()
     mistake('unknown option "per"', jo.claps, { per = "token" })
     mistake('did you mean "preset"', jo.claps, { presets = "released" })

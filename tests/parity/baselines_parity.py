@@ -47,6 +47,7 @@ class Case(NamedTuple):
 
 # Heavy enough that a fault in either head shows in the encoder's gradients.
 BLISS = {"gamma": 0.9, "alpha": 0.6, "lambda_token": 1, "lambda_position": 1}
+PUBLISHED = {"preset": "published"}
 ABLATIONS = {
     "augmentation": WeightedBliss(labels="all"),
     "smooth": WeightedBliss(),
@@ -67,12 +68,24 @@ CASES = [
     ),
     Case(
         "naive contrastive",
-        {"naive_contrastive": {"name": "claps"}},
+        {"naive_contrastive": {"name": "claps", "weight": 1, "start": 0}},
         (Claps(imposter=False, distant=False),),
     ),
-    Case("CLAPS without negative", {"claps": {"without": "negative"}}, (Claps(imposter=False),)),
-    Case("CLAPS without positive", {"claps": {"without": "positive"}}, (Claps(distant=False),)),
-    Case("word-dropout contrastive", {"word_dropout_contrastive": {}}, (WordDropoutContrastive(),)),
+    Case(
+        "CLAPS without negative",
+        {"claps": PUBLISHED | {"without": "negative"}},
+        (Claps(imposter=False),),
+    ),
+    Case(
+        "CLAPS without positive",
+        {"claps": PUBLISHED | {"without": "positive"}},
+        (Claps(distant=False),),
+    ),
+    Case(
+        "word-dropout contrastive",
+        {"word_dropout_contrastive": {"start": 0}},
+        (WordDropoutContrastive(),),
+    ),
     Case("R3F", {"r3f": {"sigma": 0.05, "weight": 2}}, (R3F(2),), dropout=True),
     Case(
         "R3F, uniform and per sentence",
@@ -83,7 +96,7 @@ CASES = [
     Case("R-Drop", {"r_drop": {}}, (RDrop(SMOOTHING),), dropout=True),
     Case(
         "SwitchOut, CLAPS and R-Drop",
-        {"switchout": {}, "claps": {}, "r_drop": {}},
+        {"switchout": {}, "claps": PUBLISHED, "r_drop": {}},
         (Claps(), RDrop(SMOOTHING)),
         dropout=True,
     ),

@@ -44,12 +44,20 @@ def nll(smoothing: float = 0) -> Part:
     return Part("nll", {"smoothing": smoothing}, Likelihood(smoothing))
 
 
+PUBLISHED = {"preset": "published"}
+
+
 def bliss(**options: Any) -> Part:
-    return Part("bliss", {"gamma": 0.9, "alpha": 0.6, **options}, Bliss(**options))
+    return Part("bliss", {**PUBLISHED, "gamma": 0.9, "alpha": 0.6, **options}, Bliss(**options))
 
 
 def claps(**options: Any) -> Part:
-    return Part("claps", options, Claps(**options))
+    return Part("claps", PUBLISHED | options, Claps(**options))
+
+
+def started_claps(alpha: float = 0) -> Part:
+    reference = Claps(near=0.05, far=0.7, alpha=alpha, beta=0.1)
+    return Part("claps", {"start": 0, "alpha": alpha}, reference)
 
 
 def claps_released(task: str) -> Part:
@@ -75,11 +83,13 @@ CASES = [
     Case("BLISS", [nll(0.1), bliss()], TINY, peak_rate=2e-4),
     # This loss jumps wherever a ReLU of the projection switches, since its derivative steers the
     # distant target. At a rate of 2e-4, PyTorch's own fp32 drifts 5e-3 from its float64.
-    Case("CLAPS default", [nll(), claps()], TINY, peak_rate=2e-5),
+    Case("CLAPS published", [nll(), claps()], TINY, peak_rate=2e-5),
     Case("CLAPS released", [nll(), claps_released("translation")], TINY, peak_rate=2e-4),
     Case("plain, post-norm", [nll(0.1)], POST_NORM),
     *(Case(f"BLISS {options}", [nll(0.1), bliss(**options)]) for options in BLISS_OPTIONS),
     *(Case(f"CLAPS {options}", [nll(), claps(**options)]) for options in CLAPS_OPTIONS),
+    Case("CLAPS by default", [nll(0.1), started_claps()]),
+    Case("CLAPS by default, with the KL, on scaled states", [nll(), started_claps(0.5)], SCALED),
     Case("CLAPS with smoothing", [nll(0.1), claps()]),
     Case("CLAPS with smoothing and no KL term", [nll(0.1), claps(alpha=0)]),
     Case("CLAPS with short steps", [nll(0.1), claps(alpha=0, epsilon=0.03, eta=0.3)]),

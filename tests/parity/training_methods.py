@@ -113,6 +113,9 @@ class Claps:
     imposter: bool = True
     distant: bool = True
 
+    near: float | None = None
+    far: float | None = None
+
     def unit_gradient(self, loss: Tensor, x: Tensor) -> Tensor:
         (gradient,) = torch.autograd.grad(loss, x)
         axes = (1, 2) if self.norm == "sequence" else (2,)
@@ -158,16 +161,24 @@ class Claps:
         z_x, z_y, z_imposter = project(step.memory, step.source_mask), project(states), None
         base = states.detach() if self.detach_perturbed else states
         probe = states.detach().requires_grad_()
+        lengths = states.detach().norm(dim=-1, keepdim=True)
         if self.imposter:
             away = self.unit_gradient(cross_entropy(probe, matrix, step.labels) / tokens, probe)
-            z_imposter = project(base + self.epsilon * away)
+            z_imposter = project(base + (self.near * lengths if self.near else self.epsilon) * away)
         yield term("negative", self.beta, self.nce(z_x, z_y, z_y, z_imposter, self.tau), sentences)
         if not self.distant:
             return
 
-        middle = base + self.eta * self.unit_gradient(plain_nce(probe) / sentences, probe)
-        probe = middle.detach().requires_grad_()
-        distant = middle - self.eta * self.unit_gradient(divergence(probe) / tokens, probe)
+        if self.far:
+            cosines = functional.cosine_similarity(z_x.detach(), project(probe)).sum()
+            covariance = matrix.detach().T.cov()
+            ridged = covariance / covariance.norm() + 5e-4 * torch.eye(len(covariance))
+            away = -self.unit_gradient(cosines, probe) @ ridged.inverse()
+            middle = distant = base + self.far * lengths * functional.normalize(away, dim=-1)
+        else:
+            middle = base + self.eta * self.unit_gradient(plain_nce(probe) / sentences, probe)
+            probe = middle.detach().requires_grad_()
+            distant = middle - self.eta * self.unit_gradient(divergence(probe) / tokens, probe)
         extra = z_imposter if self.pos_imposter else None
         contrast = self.nce(z_x, project(distant), z_y, extra, self.pos_tau or self.tau)
         yield term("positive", self.beta, contrast, sentences)

@@ -64,6 +64,23 @@ describe("jo.plot.tsne", function()
     assert.same({ "source 1" }, render(jo.plot.tsne(embedding(1))):texts("^source"))
   end)
 
+  it("labels imposters and distant targets with their whole decodes", function()
+    local function label_of(words)
+      local points, texts = {}, { "s", "t", ("near "):rep(words), "far" }
+      for i = 0, 19 do
+        local side = ({ "source", "target", "imposter", "distant" })[i % 4 + 1]
+        points[i + 1] = { pair = math.floor(i / 4) + 1, side = side, text = texts[i % 4 + 1] }
+      end
+      local embedding = { vectors = jo.rng(1):normal { 20, 4 }, points = points }
+      local page = render(jo.plot.tsne(embedding, { labels = 1 }))
+      assert.same({ "× " .. texts[3] }, page:texts("^× "))
+      assert.same({ "▲ far" }, page:texts("^▲ "))
+      return select(2, frames_and_labels(page))[1]
+    end
+    -- Forty words fill five lines or more, where one would end in an ellipsis.
+    assert.is_true(label_of(40).height > 1.8 * label_of(1).height)
+  end)
+
   it("keeps labels apart and inside the frame, and warns of those left out", function()
     local wordy = embedding(20)
     for _, point in ipairs(wordy.points) do

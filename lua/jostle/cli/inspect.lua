@@ -6,6 +6,7 @@ local log = require("jostle.log")
 local options = require("jostle.options")
 
 local MAX_PLOTTED_PAIRS, NEGATIVES = 1000, 64
+local RADIUS = options.number(nil, 0)
 
 local DESCRIPTION = "Shows a model's predictions, imposters and distant targets for some pairs."
 local ARGUMENTS = {
@@ -13,12 +14,11 @@ local ARGUMENTS = {
   { "--source FILE", "sources, one a line", options.required(options.string()) },
   { "--target FILE", "their targets", options.required(options.string()) },
   { "--limit N", "show the first N pairs", options.integer(10, 1) },
-  {
-    "--epsilon X",
-    "the imposter's radius; by default the one in training",
-    options.number(nil, 0),
-  },
-  { "--eta X", "the distant target's radius; likewise", options.number(nil, 0) },
+  { "--fragile", "show instead the N whose outputs it takes least to change" },
+  { "--near X", "the imposters' radius, as a share of each state's length", RADIUS },
+  { "--far X", "the distant target's (default: 0.7)", RADIUS },
+  { "--epsilon X", "a length instead of --near; by default the one in training, if any", RADIUS },
+  { "--eta X", "a length instead of --far; likewise", RADIUS },
   { "--save OUT.html", "also write the rows: .html, .csv, .jsonl, .txt, .md or .tex" },
   { "--tsne OUT.png", ("also plot the first %d pairs with t-SNE"):format(MAX_PLOTTED_PAIRS) },
   arguments.DEVICE,
@@ -36,8 +36,9 @@ return function(words)
     return data:take(count)
   end
 
-  local how = { epsilon = given.epsilon, eta = given.eta, negatives = data:take(NEGATIVES) }
-  local rows = jo.inspect(model, first(given.limit, "showing"), how)
+  local how = arguments.pick(given, "near far epsilon eta")
+  how.negatives, how.fragile = data:take(NEGATIVES), given.fragile and given.limit or nil
+  local rows = jo.inspect(model, given.fragile and data or first(given.limit, "showing"), how)
   print(rows:text(colour.paint_for(io.stdout) ~= colour.plain))
   if given.save then log.info("wrote %s", rows:save(given.save)) end
   if given.tsne then

@@ -1,5 +1,6 @@
 --- `jostle train`: `jo.train` on parallel files. The same command again resumes.
 local arguments = require("jostle.cli.arguments")
+local defaults = require("jostle.train.defaults")
 local errors = require("jostle.errors")
 local failure = require("jostle.cli.failure")
 local files = require("jostle.files")
@@ -10,8 +11,6 @@ local shelf = require("jostle.train.shelf")
 local DEFAULT_EPOCHS, DEFAULT_VOCABULARY = 10, 8000
 local METHODS =
   { mle = {}, bliss = { "bliss" }, claps = { "claps" }, ["bliss+claps"] = { "bliss", "claps" } }
--- A new model needs a warm-up and a higher rate than one that is trained already.
-local FROM_SCRATCH, FINE_TUNING = { lr = 2e-3, warmup = 400 }, { lr = 3e-4, warmup = 0 }
 
 local required, count = options.required(files.PATH), options.integer(nil, 1)
 local recipe_rule = options.rule("mle, bliss, claps, bliss+claps or FILE.lua", function(name)
@@ -48,17 +47,21 @@ local ARGUMENTS = {
   { "--accumulate N", "batches in an update", count },
   {
     "--optimizer NAME",
-    "adam, adamw or adafactor",
-    options.one_of("adam", { "adam", "adamw", "adafactor" }),
+    "adam (the default), adamw or adafactor",
+    options.one_of(nil, { "adam", "adamw", "adafactor" }),
   },
-  { "--lr X", "the peak learning rate (default: 0.002; with --model, 0.0003)", options.positive() },
+  { "--lr X", "the peak learning rate (default: by the model)", options.positive() },
   {
     "--warmup N",
-    "updates up to the peak; 0 keeps the rate constant (default: 400; with --model, 0)",
+    "updates up to the peak, then 1/√t; 0 keeps the rate constant (default: fitted to the run)",
     options.integer(nil, 0),
   },
-  { "--smoothing X", "label smoothing of a named recipe (default: 0.1)", options.fraction() },
-  { "--clip X", "the largest gradient norm", options.positive() },
+  {
+    "--smoothing X",
+    "label smoothing of a named recipe (default: 0.1; with --model, 0)",
+    options.fraction(),
+  },
+  { "--clip X", "the largest gradient norm (default: 1)", options.positive() },
   { "--seed N", "the seed of every random choice", options.integer(1, 0) },
   {
     "--keep WHAT",
@@ -97,7 +100,7 @@ local function read(words)
   end
   if not given.steps then given.epochs = given.epochs or DEFAULT_EPOCHS end
   if type(given.keep) == "number" then given.keep = { average = given.keep } end
-  return options.merge(given.model and FINE_TUNING or FROM_SCRATCH, given)
+  return given
 end
 
 local function recipe_from_file(path)
@@ -107,19 +110,14 @@ local function recipe_from_file(path)
   return recipe
 end
 
-local function make_recipe(given)
-  if not METHODS[given.recipe] then return recipe_from_file(given.recipe) end
-  local recipe = { jo.loss.nll { smoothing = given.smoothing or 0.1 } }
+local function named_recipe(given, model)
+  local smoothing = given.smoothing
+  local recipe =
+    { smoothing and jo.loss.nll { smoothing = smoothing } or defaults.likelihood(model) }
   for i, method in ipairs(METHODS[given.recipe]) do
     recipe[i + 1] = jo[method] {}
   end
   return recipe
-end
-
-local function make_optimizer(given)
-  local lr = given.lr
-  if given.warmup > 0 then lr = jo.schedule.inverse_sqrt { peak = lr, warmup = given.warmup } end
-  return jo.optim[given.optimizer] { lr = lr }
 end
 
 --- The tokenizer of the run in DIR, trained if there is none yet.
@@ -149,9 +147,12 @@ return function(words)
   local given = read(words)
   jo.seed(given.seed)
   local settings = arguments.pick(given, PASSED_ON)
-  settings.recipe, settings.optimizer = make_recipe(given), make_optimizer(given)
+  settings.recipe = not METHODS[given.recipe] and recipe_from_file(given.recipe) or nil
   settings.data = jo.data.parallel(given.source, given.target)
   settings.valid = given.valid_source and jo.data.parallel(given.valid_source, given.valid_target)
   settings.model = make_model(given, settings.data)
+  settings.recipe = settings.recipe or named_recipe(given, settings.model)
+  local chosen = { kind = given.optimizer, peak = given.lr, warmup = given.warmup }
+  settings.optimizer = defaults.optimizer(settings.model, chosen)
   print(jo.train(settings))
 end

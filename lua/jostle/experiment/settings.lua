@@ -4,6 +4,7 @@ local errors = require("jostle.errors")
 local files = require("jostle.files")
 local fingerprint = require("jostle.experiment.code")
 local generation = require("jostle.model.generation")
+local loss = require("jostle.loss")
 local measures = require("jostle.experiment.measures")
 local noise = require("jostle.experiment.noise")
 local options = require("jostle.options")
@@ -18,7 +19,7 @@ local WHERE = "jo.experiment"
 ---@class jo.Variant
 ---@field name string also its folder
 ---@field title? string in tables and legends: the name
----@field recipe? table as for `jo.train`
+---@field recipe? table as for `jo.train`; `jo.loss.nll {}` by default
 ---@field train? table|false options of `jo.train` over the experiment's; false trains nothing
 ---@field model? fun(seed: integer): jo.Model in place of the experiment's
 ---@field from? string start from an earlier variant's model; with no `recipe`, `train` or `augment`, only decode with it
@@ -91,10 +92,11 @@ local function read_training(where, variant, usual)
   local twice = variant.recipe and (variant.train or {}).recipe
   errors.check(not twice, "%s: give recipe or train.recipe, not both", where)
   local train = training.override(usual, variant.train or {})
-  train.recipe = variant.recipe or train.recipe
+  -- Never the smoothing of `jo.train`'s defaults, which the other variants' recipes may lack.
+  train.recipe = variant.recipe or train.recipe or loss.nll()
   errors.check(train.data, "%s: train needs data", where)
   training.check_together(where, train)
-  if train.recipe then recipe.read(train.recipe) end
+  recipe.read(train.recipe)
   return train
 end
 

@@ -51,7 +51,8 @@ end
 
 local function ends_with_the_run(described)
   for key, value in pairs(described) do
-    local stem = (value == "linear" or value == "cosine") and key:match("^(.*%.)schedule$")
+    local stem = (value == "linear" or value == "cosine" or value == "fitted")
+      and key:match("^(.*%.)schedule$")
     if stem and not described[stem .. "steps"] then return true end
   end
   return false
@@ -136,8 +137,12 @@ local function train(run, variant, model, parent)
   local given = options.merge(variant.train, { model = model, dir = run.dir, seed = run.seed })
   local s, path = settings.read(given), run.dir .. "/run.json"
   local earlier = read_record(path)
+  local described = earlier.settings and settings.as_resumed(s, earlier.settings)
   local asked = {
-    settings = options.merge(settings.describe(s), { augment = variant.augment and "a function" }),
+    settings = options.merge(
+      described or settings.describe(s),
+      { augment = variant.augment and "a function" }
+    ),
     steps = s.steps,
     epochs = s.epochs,
     start = sample_weights(model),
@@ -151,6 +156,7 @@ local function train(run, variant, model, parent)
   if state and state.step > 0 then
     asked.code = earlier.code
   else
+    asked.settings = options.merge(settings.describe(s), { augment = asked.settings.augment })
     store.write(path, asked)
   end
   log.info("training %s, seed %d", variant.title, run.seed)

@@ -6,6 +6,7 @@ local functions = require("jostle.functions")
 local native = require("jostle.native")
 local options = require("jostle.options")
 local probe = require("jostle.looking.probe")
+local readings = require("jostle.looking.readings")
 local tensor = require("jostle.tensor")
 
 local RETRIEVAL_ROWS = 1024
@@ -24,11 +25,15 @@ end
 
 ---@class jo.EmbedOptions
 ---@field perturbed? boolean embed imposters and distant targets too
----@field epsilon? number the imposter's radius; by default the saved recipe's, or 3
----@field eta? number the distant target's, likewise
+---@field near? number the imposter's radius, as for `jo.inspect`
+---@field far? number the distant target's, likewise
+---@field epsilon? number a length, instead of `near`
+---@field eta? number a length, instead of `far`
 
 local EMBED = {
   perturbed = options.boolean(false),
+  near = options.number(nil, 0),
+  far = options.number(nil, 0),
   epsilon = options.number(nil, 0),
   eta = options.number(nil, 0),
 }
@@ -40,15 +45,19 @@ local function collect(model, data, settings)
     table.insert(blocks[side], functions.unit(vectors))
     table.move(sentences, 1, #sentences, #texts[side] + 1, texts[side])
   end
+  local function add_readings(side, items)
+    for _, item in ipairs(items) do
+      add(side, item.vector, { item.text })
+    end
+  end
+  local nears, fars = probe.radii("jo.embed", model, settings)
   for step in probe.steps("jo.embed", model, data) do
-    local space, source, target = probe.space(model, settings), step.batch.source, step.batch.target
+    local space, source, target = probe.space(model), step.batch.source, step.batch.target
     add("source", space.pool(step.encoder_states, source), {})
     add("target", space.pool(step.decoder_states, target), {})
     if settings.perturbed then
-      local imposter = space.imposter(step)
-      local distant = space.distant_target(step, { fixed_output = true })
-      add("imposter", space.pool(imposter, target), model:read(imposter, target))
-      add("distant", space.pool(distant, target), model:read(distant, target))
+      add_readings("imposter", readings.imposter(step, nears[1]))
+      add_readings("distant", readings.distant(step, fars[1]))
     end
   end
   texts.source, texts.target = data:sources(), data:targets()
@@ -65,8 +74,8 @@ end
 ---@return jo.Embedding
 return function(model, data, given)
   local settings = options.read("jo.embed", given, EMBED)
-  local radius = settings.epsilon or settings.eta
-  errors.check(settings.perturbed or not radius, "jo.embed: epsilon and eta need perturbed = true")
+  local radius = settings.near or settings.far or settings.epsilon or settings.eta
+  errors.check(settings.perturbed or not radius, "jo.embed: radii need perturbed = true")
   local blocks, texts = autograd.no_grad(collect, model, data, settings)
   local vectors, points = {}, {}
   for _, side in ipairs(embeddings.SIDES) do

@@ -1,14 +1,15 @@
 --- `jo.inspect`: what a model's imposters and distant targets decode to.
 local autograd = require("jostle.autograd")
 local batch = require("jostle.data.batch")
-local changes = require("jostle.looking.changes")
-local contrastive = require("jostle.methods.contrastive")
-local functions = require("jostle.functions")
+local corpus = require("jostle.data.corpus")
+local fragility = require("jostle.looking.fragility")
 local listing = require("jostle.looking.listing")
 local log = require("jostle.log")
+local new_view = require("jostle.looking.inspect_view")
 local options = require("jostle.options")
 local probe = require("jostle.looking.probe")
-local view = require("jostle.looking.inspect_view")
+local readings = require("jostle.looking.readings")
+local store = require("jostle.data.store")
 
 --- A pair, at one radius of the imposter and one of the distant target.
 ---@class jo.InspectedRow
@@ -16,26 +17,39 @@ local view = require("jostle.looking.inspect_view")
 ---@field source string
 ---@field reference string
 ---@field prediction string the model's own output
+---@field greedy string the same, with a beam of 1
+---@field breaking_radius number the least share of the decoder's states' length that changes `greedy`
+---@field continuation string what the model goes on to say from that change
+---@field fluent string what it says once the encoder's states have moved
 ---@field forced string the likeliest token at each place, given the reference before it
 ---@field imposter string the same, read from the imposter's states
 ---@field distant string the same, read from the distant target's
----@field epsilon number
----@field eta number
+---@field near? number if it was given
+---@field far? number likewise
+---@field epsilon number the one in use, or else the mean length of the imposter's steps
+---@field eta number likewise
 ---@field logp number of the reference
+---@field fluent_logp number
 ---@field imposter_logp number
 ---@field distant_logp number
 ---@field cosine number between the pooled source and the pooled target
+---@field fluent_cosine number
 ---@field imposter_cosine number
 ---@field distant_cosine number
 ---@field step_ratio number the imposter's step over the states' norm, averaged over tokens
+---@field fluent_step_ratio number
 ---@field distant_step_ratio number
 ---@field imposter_changed number the share of words in which it differs from `forced`
 ---@field distant_changed number
+---@field fluent_changed number the same, against `greedy`
 
 ---@class jo.InspectOptions
----@field epsilon? number|number[] the imposter's radius, or a sweep; by default the saved recipe's, or 3
----@field eta? number|number[] the distant target's, likewise
----@field negatives? jo.Corpus more pairs for the distant target to move among
+---@field near? number|number[] the imposters' radius as a share of each state's length, or a sweep; by default what tells most of each sentence
+---@field far? number|number[] the distant target's: 0.7
+---@field epsilon? number|number[] a length instead of `near`; by default the saved recipe's, if it gave one
+---@field eta? number|number[] a length instead of `far`, likewise
+---@field negatives? jo.Corpus more pairs for the distant target to move among, with `eta`
+---@field fragile? integer show only this many pairs, those with the least breaking radius, in its order
 ---@field beam? integer of the prediction; by default the model's
 
 local RADIUS = options.number(nil, 0)
@@ -45,73 +59,94 @@ local RADII = options.either(
     return options.list(RADIUS).accepts(value) and #value > 0
   end)
 )
-local INSPECT =
-  { epsilon = RADII, eta = RADII, negatives = batch.CORPUS, beam = options.integer(nil, 1) }
+local COUNT = options.integer(nil, 1)
+local INSPECT = {
+  near = RADII,
+  far = RADII,
+  epsilon = RADII,
+  eta = RADII,
+  negatives = batch.CORPUS,
+  fragile = COUNT,
+  beam = COUNT,
+}
 
-local function radii(given, saved)
-  return type(given) == "table" and given or { given or saved or 3 }
-end
-
---- Lists, by sentence, of what some states say and where they lie.
-local function read_states(step, space, states)
-  local model, target = step.model, step.batch.target
-  local z_x = space.pool(step.encoder_states, step.batch.source)
-  return {
-    text = model:read(states, target),
-    logp = functions.pool(model:logp(states, target), target, "sum"):totable(),
-    cosine = functions.cosine(z_x, space.pool(states, target)):totable(),
-    ratio = functions.pool(contrastive.step_ratios(states, step.decoder_states), target):totable(),
-  }
-end
-
-local function sweep(step, epsilons, etas)
-  local imposters, distants = {}, {}
-  for n, epsilon in ipairs(epsilons) do
-    local space = probe.space(step.model, { epsilon = epsilon })
-    imposters[n] = read_states(step, space, space.imposter(step))
-  end
-  for n, eta in ipairs(etas) do
-    local space = probe.space(step.model, { eta = eta })
-    distants[n] = read_states(step, space, space.distant_target(step, { fixed_output = true }))
-  end
-  return read_states(step, probe.space(step.model), step.decoder_states), imposters, distants
-end
-
-local function inspect(model, data, settings)
-  local steps = probe.steps("jo.inspect", model, data, settings.negatives)
-  local saved = probe.claps_of(model)
-  local epsilons, etas = radii(settings.epsilon, saved.epsilon), radii(settings.eta, saved.eta)
-  local predictions, rows, done = model:generate(data, { beam = settings.beam }), {}, 0
-  for step, pairs in steps do
-    if step.batch.size == 1 then
-      log.warn("with one pair the distant target cannot move: give more pairs, or negatives")
+local function most_fragile(model, data, count)
+  local radii, order = {}, {}
+  for step in probe.steps("jo.inspect", model, data) do
+    for _, radius in ipairs((select(2, fragility.measure(step)))) do
+      radii[#radii + 1], order[#radii + 1] = radius, #radii + 1
     end
-    local plain, imposters, distants = sweep(step, epsilons, etas)
+  end
+  table.sort(order, function(a, b)
+    return radii[a] < radii[b] or radii[a] == radii[b] and a < b
+  end)
+  local rows, kept = store.rows(#order), math.min(count, #order)
+  for n = 1, kept do
+    rows[n - 1] = order[n] - 1
+  end
+  return corpus.select(data, rows, kept)
+end
+
+--- The fields that one radius gives to the rows of each pair.
+local function fields_of(kind, items, radius, length)
+  local fields, ratio = {}, kind == "imposter" and "step_ratio" or kind .. "_step_ratio"
+  for i, item in ipairs(items) do
+    fields[i] = options.merge(length and { [length] = item.length }, radius, {
+      [kind] = item.text,
+      [kind .. "_logp"] = item.logp,
+      [kind .. "_cosine"] = item.cosine,
+      [kind .. "_changed"] = item.changed,
+      [ratio] = item.ratio,
+    })
+  end
+  return fields
+end
+
+local function read_batch(step, among, nears, fars)
+  local greedy, radii, beginnings = fragility.measure(step)
+  local continuations = step:generate({ beginnings = beginnings }):texts()
+  local common, imposters, fluents, distants = {}, {}, {}, {}
+  for i, forced in ipairs(readings.forced(step)) do
+    common[i] = {
+      greedy = greedy[i],
+      breaking_radius = radii[i],
+      continuation = continuations[i],
+      forced = forced.text,
+      logp = forced.logp,
+      cosine = forced.cosine,
+    }
+  end
+  for n, radius in ipairs(nears) do
+    imposters[n] = fields_of("imposter", readings.imposter(step, radius), radius, "epsilon")
+    fluents[n] = not radius.near and fluents[1]
+      or fields_of("fluent", readings.fluent(step, radius.near, greedy))
+  end
+  for n, radius in ipairs(fars) do
+    distants[n] = fields_of("distant", readings.distant(among, radius), radius, "eta")
+  end
+  return common, imposters, fluents, distants
+end
+
+local function inspect(model, data, settings, nears, fars)
+  if settings.fragile then data = most_fragile(model, data, settings.fragile) end
+  local steps = probe.steps("jo.inspect", model, data, fars[1].eta and settings.negatives)
+  local predictions, rows, done = model:generate(data, { beam = settings.beam }), {}, 0
+  for step, pairs, among in steps do
+    if fars[1].eta and among.batch.size == 1 then
+      log.warn("with one pair and eta the distant target cannot move: give more, or negatives")
+    end
+    local common, imposters, fluents, distants = read_batch(step, among, nears, fars)
     for i, pair in ipairs(pairs) do
       done = done + 1
-      for e, imposter in ipairs(imposters) do
-        for h, distant in ipairs(distants) do
-          rows[#rows + 1] = {
-            index = pair.index,
-            source = pair.source,
-            reference = pair.target,
-            prediction = predictions[done],
-            forced = plain.text[i],
-            imposter = imposter.text[i],
-            distant = distant.text[i],
-            epsilon = epsilons[e],
-            eta = etas[h],
-            logp = plain.logp[i],
-            imposter_logp = imposter.logp[i],
-            distant_logp = distant.logp[i],
-            cosine = plain.cosine[i],
-            imposter_cosine = imposter.cosine[i],
-            distant_cosine = distant.cosine[i],
-            step_ratio = imposter.ratio[i],
-            distant_step_ratio = distant.ratio[i],
-            imposter_changed = changes.share(imposter.text[i], plain.text[i]),
-            distant_changed = changes.share(distant.text[i], plain.text[i]),
-          }
+      local own = {
+        index = pair.index,
+        source = pair.source,
+        reference = pair.target,
+        prediction = predictions[done],
+      }
+      for n, imposter in ipairs(imposters) do
+        for _, distant in ipairs(distants) do
+          rows[#rows + 1] = options.merge(own, common[i], imposter[i], fluents[n][i], distant[i])
         end
       end
     end
@@ -119,16 +154,18 @@ local function inspect(model, data, settings)
   return rows
 end
 
---- What a model's imposters and distant targets decode to: a row for each pair, and for each
---- combination of radii. A distant target moves away from its source among the other pairs of its
---- batch, to which `negatives` adds.
+--- What a model's imposters and distant targets decode to, and how little it takes to change its
+--- output: a row for each pair, and for each combination of radii.
 ---
----     print(jo.inspect(model, valid:take(8), { epsilon = { 0.1, 1, 3 } }))
+---     print(jo.inspect(model, valid, { fragile = 8 }))
 ---@param model jo.Model
 ---@param data jo.Corpus
 ---@param given? jo.InspectOptions
 ---@return jo.InspectedRow[]|jo.Listing
 return function(model, data, given)
-  local rows = autograd.no_grad(inspect, model, data, options.read("jo.inspect", given, INSPECT))
+  local settings = options.read("jo.inspect", given, INSPECT)
+  local nears, fars = probe.radii("jo.inspect", model, settings)
+  local rows = autograd.no_grad(inspect, model, data, settings, nears, fars)
+  local view = new_view(nears[1], fars[1])
   return listing(rows, view, { summary = view.summary(rows) })
 end

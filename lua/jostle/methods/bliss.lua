@@ -9,14 +9,18 @@ local ABLATIONS = {
   position = { lambda_position = 0 },
 }
 
+-- Without the preset, the perturbations take their own defaults.
+local PUBLISHED = { gamma = 0.3, alpha = 0.1, min_one = false }
+
 local RULES = {
-  gamma = options.fraction(0.3),
-  alpha = options.fraction(0.1),
+  preset = options.one_of("default", { "default", "published" }),
+  gamma = options.fraction(),
+  alpha = options.fraction(),
   alpha_shuffle = options.fraction(),
   alpha_replace = options.fraction(),
   p = options.number(0.2, 1e-6, 1),
   smooth = options.boolean(true),
-  min_one = options.boolean(false),
+  min_one = options.boolean(),
   lambda_token = jo.schedule.rule(0.005),
   lambda_position = jo.schedule.rule(0.005),
   labels = options.one_of("split", { "split", "union", "all" }),
@@ -26,14 +30,15 @@ local RULES = {
 }
 
 -- All that still means something once SwitchOut stands in for the shuffle and the replacement.
-local BESIDE_SWITCHOUT = { switchout = true, lambda_token = true, labels = true, aux_norm = true }
+local BESIDE_SWITCHOUT =
+  { preset = true, switchout = true, lambda_token = true, labels = true, aux_norm = true }
 
 local function read(given)
   local s = options.read("jo.bliss", given, RULES)
   for _, key in ipairs(options.sorted_keys(s.switchout and given or {})) do
     jo.check(BESIDE_SWITCHOUT[key], "jo.bliss: %s has no meaning with switchout", key)
   end
-  return options.merge(s, ABLATIONS[s.without])
+  return options.merge(s.preset == "published" and PUBLISHED or nil, s, ABLATIONS[s.without])
 end
 
 --- Makes a piece from BLISS's options; `names` maps the piece's own to those that set it, in order
@@ -52,13 +57,14 @@ local function piece(make, s, names)
 end
 
 ---@class jo.BlissOptions
+---@field preset? "default"|"published" the paper's alpha is 0.1, without `min_one`: "default"
 ---@field gamma? number the chance of each perturbation, for each sentence: 0.3
----@field alpha? number the largest share of a sentence that either touches: 0.1
+---@field alpha? number the largest share of a sentence that either touches: 0.3
 ---@field alpha_shuffle? number the shuffle's own share: `alpha`
 ---@field alpha_replace? number the replacement's own share: `alpha`
 ---@field p? number the controller's parameter: 0.2
 ---@field smooth? boolean false always takes the largest count: true
----@field min_one? boolean touch one token where the share rounds down to none: false
+---@field min_one? boolean touch one token where the share rounds down to none: true
 ---@field lambda_token? jo.Schedule the token head's weight: 0.005
 ---@field lambda_position? jo.Schedule the position head's weight: 0.005
 ---@field labels? "split"|"union"|"all" label what each head must undo, all that was touched, or all: "split"
@@ -69,7 +75,7 @@ end
 --- The list of `jo.perturb.shuffle`, `jo.perturb.replace`, `jo.loss.token` and `jo.loss.position`.
 --- The likelihood is not part of it.
 ---
----     recipe = { jo.loss.nll { smoothing = 0.1 }, jo.bliss { gamma = 0.3 } }
+---     recipe = { jo.loss.nll { smoothing = 0.1 }, jo.bliss {} }
 ---@param given? jo.BlissOptions
 ---@return jo.Ingredient[]
 return function(given)

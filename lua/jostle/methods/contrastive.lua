@@ -1,5 +1,6 @@
 --- `jo.contrastive`: the pieces of CLAPS. M and H are a step's encoder and decoder states.
 local jo = require("jostle")
+local imposters = require("jostle.methods.imposters")
 local options = jo.options
 
 local contrastive = {}
@@ -7,9 +8,6 @@ local contrastive = {}
 local LEFT_OUT = -1e30 -- a logit whose exponential is 0
 
 local TENSOR = options.rule("a tensor", jo.is_tensor)
-local STEP = options.rule("a step", function(value)
-  return type(value) == "table" and value.decoder_states
-end)
 local TAU, GROUP = options.positive(0.1), options.integer(nil, 1)
 local INFO_NCE = {
   others = TENSOR,
@@ -111,96 +109,8 @@ function contrastive.info_nce(anchor, positive, given)
   return loss + as_negatives_elsewhere(others, anchor, logits, s.tau)
 end
 
-local RADIUS = options.number(3, 0)
-local NORM = options.one_of("token", { "token", "sequence" })
-
---- A gradient's direction: of length 1 for each token, or for each sentence as a whole.
-local function direction(gradient, target, norm)
-  if norm == "token" then return jo.unit(gradient) end
-  local squares = jo.pool((gradient * gradient):sum(2, true), target, "sum")
-  return gradient / (jo.spread(squares:sqrt(), target) + 1e-12)
-end
-
-local IMPOSTER = { epsilon = RADIUS, norm = NORM, detach = options.boolean(false) }
-
---- States near H on which the target is unlikely: H + epsilon unit(∂NLL/∂H).
----
----     local H_imp = jo.contrastive.imposter(step, { epsilon = 1 })
----@param step jo.Step
----@param given? { epsilon?: number, norm?: "token"|"sequence", detach?: boolean }
----@return jo.Tensor
-function contrastive.imposter(step, given)
-  options.argument("imposter", "its first argument", step, STEP)
-  local s = options.read("imposter", given, IMPOSTER)
-  local H, target = step.decoder_states, step.batch.target
-  local nll = step.likelihood and H:on_tape() and step.likelihood
-    or function(X)
-      return (step.model:nll(X, target, { fixed_output = true }))
-    end
-  local uphill = direction(jo.grad(nll, H) / #target.ids, target, s.norm)
-  return (s.detach and H:detach() or H) + s.epsilon * uphill
-end
-
---- KL(p ‖ softmax(W X)), with p that of H and a constant. It is also how far the NLL at X lies above
---- its tangent at H, which spares making H's logits again. That difference would be too coarse in
---- bf16, and cannot train W.
-local function divergence(step, X, fixed_output)
-  local model, H, target = step.model, step.decoder_states, step.batch.target
-  local known = H:on_tape() and model.precision == "fp32" and target:has_plain_labels()
-  if not (fixed_output and known and step.likelihood) then
-    return model:kl(H, X, { fixed_p = true, fixed_output = fixed_output })
-  end
-  local rise = model:nll(X, target, { fixed_output = true }) - step.likelihood:detach()
-  return rise - ((X - H:detach()) * jo.grad(step.likelihood, H)):sum()
-end
-
-local DISTANT = {
-  eta = RADIUS,
-  tau = TAU,
-  pool = options.callback(),
-  anchor = TENSOR,
-  norm = NORM,
-  detach = options.boolean(false),
-  fixed_output = options.boolean(false),
-  exclude_positive = INFO_NCE.exclude_positive,
-  negative_group = GROUP,
-  all_processes = INFO_NCE.all_processes,
-}
-
---- States far from the source in the pooled space that still give H's distribution:
----
----     H_mid  = H + eta unit(∂NCE/∂H)
----     H_dist = H_mid - eta unit(∂KL(p ‖ softmax(W H_mid))/∂H_mid)
----
---- `pool(states, side)` makes sentence vectors, by a plain mean unless given; `anchor` is the pooled
---- source, if it is at hand. With `fixed_output` the KL does not train W.
----
----     local H_dist, kl = jo.contrastive.distant_target(step, { eta = 1 })
----@param step jo.Step
----@param given? { eta?: number, tau?: number, pool?: function, anchor?: jo.Tensor, norm?: "token"|"sequence", detach?: boolean, fixed_output?: boolean, exclude_positive?: boolean, negative_group?: integer, all_processes?: boolean }
----@return jo.Tensor H_dist
----@return jo.Tensor kl the summed KL of H_mid
----@return jo.Tensor H_mid
-function contrastive.distant_target(step, given)
-  options.argument("distant_target", "its first argument", step, STEP)
-  local s = options.read("distant_target", given, DISTANT)
-  local H, batch, pool = step.decoder_states, step.batch, s.pool or jo.pool
-  local anchor = (s.anchor or pool(step.encoder_states, batch.source)):detach()
-  local contrast = contrast_of(s)
-  local away = jo.grad(function(X)
-    return contrastive.info_nce(anchor, pool(X, batch.target), contrast) / batch.size
-  end, H)
-  local H_mid = (s.detach and H:detach() or H) + s.eta * direction(away, batch.target, s.norm)
-
-  local kl
-  local function drift(X)
-    kl = divergence(step, X, s.fixed_output)
-    return kl
-  end
-  -- On the tape, one KL serves as both the loss term and the source of the gradient.
-  local back = jo.grad(H_mid:on_tape() and drift(H_mid) or drift, H_mid) / #batch.target.ids
-  return H_mid - s.eta * direction(back, batch.target, s.norm), kl, H_mid
-end
+contrastive.imposter, contrastive.fluent_imposter = imposters.in_decoder, imposters.in_encoder
+contrastive.distant_target = require("jostle.methods.distant_target")
 
 --- How many anchors are nearer to their own positive than to any other.
 ---
@@ -256,12 +166,13 @@ function contrastive.space(model, head, s)
     return contrastive.info_nce(anchor, positive, options.merge(contrast, given))
   end
   function space.imposter(step)
-    local own = { epsilon = (s.epsilon or RADIUS.default) * scale }
-    return contrastive.imposter(step, options.merge(stepping, own))
+    local radius = s.epsilon and { epsilon = s.epsilon * scale } or { near = s.near }
+    return contrastive.imposter(step, options.merge(stepping, radius))
   end
   function space.distant_target(step, given)
-    local own = { eta = (s.eta or RADIUS.default) * scale, pool = space.pool }
-    return contrastive.distant_target(step, options.merge(stepping, contrast, own, given))
+    local radius = s.eta and { eta = s.eta * scale } or { far = s.far }
+    local own = options.merge(stepping, contrast, radius, { pool = space.pool }, given)
+    return contrastive.distant_target(step, own)
   end
   return space
 end

@@ -6,14 +6,16 @@ local options = jo.options
 ---@field tau? number the temperature: 0.1
 ---@field exclude_positive? boolean from the denominator: false
 ---@field negative_group? integer take negatives from groups of this many pairs: the micro-batch
----@field weight? jo.Schedule of the term: 1
+---@field weight? jo.Schedule of the term: 0.1
+---@field start? number only the head learns until then, as in `jo.claps`: 0.4
 ---@field name? string in the history and for `run:set`: "naive_contrastive"
 
 local RULES = {
   tau = options.positive(),
   exclude_positive = options.boolean(),
   negative_group = options.integer(nil, 1),
-  weight = jo.schedule.rule(),
+  weight = jo.schedule.rule(0.1),
+  start = options.fraction(),
   name = options.string("naive_contrastive"),
 }
 
@@ -25,5 +27,7 @@ local RULES = {
 ---@return jo.Ingredient
 return function(given)
   local s = options.read("jo.naive_contrastive", given, RULES)
-  return jo.claps(options.merge(s, { imposter = false, distant = false }))
+  local naive = jo.claps(options.merge(s, { imposter = false, distant = false, beta = 1 }))
+  naive.open.weight = (given or {}).weight == nil or nil
+  return naive
 end

@@ -1,15 +1,17 @@
 --- A contrastive loss against omissions (Yang et al., 2019): a target should be likelier than the
 --- same target without a word.
 local jo = require("jostle")
+local start = require("jostle.methods.start")
 local options = jo.options
 
 ---@class jo.WordDropoutContrastiveOptions
 ---@field margin? number by which log p of the whole target should be ahead: 1
+---@field start? number the term waits until then, as in `jo.claps`: 0.4
 ---@field weight? jo.Schedule of the term: 1
 ---@field per? jo.Per what the sum is divided by: "sentence"
 ---@field name? string in the history and for `run:set`: "word_dropout_contrastive"
 
-local RULES = { margin = options.number(1, 0), weight = jo.schedule.rule(1) }
+local RULES = { margin = options.number(1, 0), start = start.RULE, weight = jo.schedule.rule(1) }
 
 --- Calls visit(key, first, last) on each word of ids[1..count]: the pieces from one "▁" to the next.
 local function each_word(tokenizer, ids, count, visit)
@@ -66,7 +68,7 @@ local function read_plainly(step, copy)
 end
 
 --- max(0, margin - log p(y) + log p(y⁻)), where y⁻ is the target without the word of it that is
---- commonest in the training targets. Start from a trained model.
+--- commonest in the training targets.
 ---
 ---     recipe = { jo.loss.nll {}, jo.word_dropout_contrastive { margin = 1 } }
 ---@param given? jo.WordDropoutContrastiveOptions
@@ -80,16 +82,16 @@ return function(given)
     counted[data][tokenizer] = counted[data][tokenizer] or count_words(data, tokenizer)
     return counted[data][tokenizer]
   end
-  return ingredient {
+  return ingredient(start.late(s, {
     per = "sentence",
-    loss = function(step)
+    loss = function(step, _, eased)
       local shorter, has_word = omit(step.batch.target, counts_for(step.data, step.batch.tokenizer))
       -- Where other ingredients changed what the decoder read, both targets are scored afresh.
       local whole = step.batch.target:copy()
       local lead = step:logp(not read_plainly(step, whole) and whole or nil) - step:logp(shorter)
       local counts = jo.tensor(has_word, { device = lead:device() })
       local logged = { lead = { (lead:detach() * counts):sum(), counts:sum() } }
-      return ((s.margin - lead):relu() * counts):sum(), logged
+      return eased(((s.margin - lead):relu() * counts):sum()), logged
     end,
-  }
+  }))
 end

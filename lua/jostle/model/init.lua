@@ -65,7 +65,7 @@ function models.transformer(given)
   end
   local self =
     model.new(config.from_preset(settings.preset, overrides), settings.tokenizer, settings)
-  self.prefix = settings.prefix
+  self.prefix, self.drawn_at_random = settings.prefix, true
   local rng, placement = random.ambient:split(), { device = self.device }
   for name, weight in pairs(self.weights) do
     weight:assign(starting_values(name, weight:shape(), self.config, rng:fork(name), placement))

@@ -27,6 +27,7 @@ local C = native.C
 ---@field recipe table[] a description of those ingredients
 ---@field weights table<string, jo.Tensor> its own parameters by name
 --- Internal:
+---@field drawn_at_random? boolean its weights came from no file
 ---@field own jo.Parameter[] the same as a list
 ---@field handle any the `jo_model *`
 local Model = {}

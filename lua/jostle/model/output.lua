@@ -1,5 +1,6 @@
 --- From decoder states to the vocabulary. All but `logits` work in chunks of rows.
 local errors = require("jostle.errors")
+local ffi = require("ffi")
 local functions = require("jostle.functions")
 local model = require("jostle.model.model")
 local native = require("jostle.native")
@@ -89,30 +90,34 @@ function Model:nll(states, labels, given)
   return functions.fused_nll(output, states, labels --[[@as any]], settings)
 end
 
-local KL = { weights = NLL.weights, fixed_p = options.boolean(false), fixed_output = FIXED_OUTPUT }
+local KL = {
+  weights = NLL.weights,
+  fixed_p = options.boolean(false),
+  fixed_output = FIXED_OUTPUT,
+  by_row = options.boolean(false),
+}
 
 --- KL(p ‖ q) between the output distributions of two sets of states, summed over rows. With
---- `fixed_p`, p is a constant: no gradient flows through it, to the output matrix either.
+--- `fixed_p`, p is a constant: no gradient flows through it, to the output matrix either. With
+--- `by_row`, it also gives each row's KL, as a constant.
 ---
 ---     local drift = model:kl(step.decoder_states, step:forward({}).decoder_states)
 ---@param p jo.Tensor
 ---@param q jo.Tensor
----@param given? { weights?: number[]|jo.Tensor, fixed_p?: boolean, fixed_output?: boolean }
----@return jo.Tensor
+---@param given? { weights?: number[]|jo.Tensor, fixed_p?: boolean, fixed_output?: boolean, by_row?: boolean }
+---@return jo.Tensor sum
+---@return jo.Tensor? by_row
 function Model:kl(p, q, given)
   local settings = options.read("model:kl", given, KL)
   local output = output_of(self, "model:kl", settings.fixed_output)
   check("model:kl", p)
   check("model:kl", q)
   local weights = settings.weights and tensor.coerce("model:kl", settings.weights, "fp32", q)
-  return tensor.make(
-    C.jo_output_kl,
-    native.struct("jo_output", output),
-    p,
-    q,
-    weights,
-    settings.fixed_p
-  )
+  local by_row, described = ffi.new("jo_tensor *[1]"), native.struct("jo_output", output)
+  local sum = tensor.make(C.jo_output_kl, by_row, described, p, q, weights, settings.fixed_p)
+  local rows = tensor.wrap(by_row[0], true)
+  if settings.by_row then return sum, rows end
+  return sum
 end
 
 --- Each row's log-probability of its label, [rows].

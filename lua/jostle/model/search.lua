@@ -115,10 +115,20 @@ local function read_hypotheses(found, size, width, n, max_lengths)
   return lists
 end
 
+--- Lists of ids end to end, and their offsets.
+local function pack(lists)
+  local ids, offsets = {}, { 0 }
+  for i, list in ipairs(lists) do
+    table.move(list, 1, #list, #ids + 1, ids)
+    offsets[i + 1] = #ids
+  end
+  return ffi.new("int32_t[?]", #ids, ids), ffi.new("int32_t[?]", #offsets, offsets)
+end
+
 --- Up to `n` hypotheses for each source. When sampling, source i draws from stream_of(i).
 ---@param model jo.Model
 ---@param source jo.Side
----@param settings jo.SearchOptions
+---@param settings jo.StepSearchOptions|jo.SearchOptions
 ---@param stream_of fun(i: integer): jo.Rng
 ---@return jo.Hypothesis[][]
 function search.run(model, source, settings, stream_of)
@@ -139,9 +149,13 @@ function search.run(model, source, settings, stream_of)
     persist = settings.stopping == "best",
     sample_keys = settings.sample and keys or nil,
   })
-  local memory = autograd.no_grad(function()
-    return model:encode(model:position(model:lookup(source.ids), source), source)
-  end)
+  if settings.beginnings then
+    how.beginnings, how.beginning_offsets = pack(settings.beginnings)
+  end
+  local memory = settings.encoder_states
+    or autograd.no_grad(function()
+      return model:encode(model:position(model:lookup(source.ids), source), source)
+    end)
   local memory_offsets = functions.offsets("generate", source, memory)
   local found =
     find(C.jo_search, model.handle, memory, memory_offsets, native.struct("jo_search_options", how))

@@ -213,15 +213,32 @@ local function streams_of(self)
   return streams
 end
 
+---@class jo.StepSearchOptions: jo.SearchOptions
+---@field encoder_states? jo.Tensor to decode from, instead of those of the sources
+---@field beginnings? integer[][] for each source, the ids with which its outputs must begin
+
+local GENERATE =
+  options.merge(search.OPTIONS, { encoder_states = tensor.rule, beginnings = options.list(IDS) })
+
+local function check_beginnings(self, beginnings)
+  local message, size = "step:generate: %d beginnings for %d sources", self.batch.size
+  errors.check(#beginnings == size, message, #beginnings, size)
+  local token = options.list(options.integer(nil, 0, self.model.config.vocab_size - 1))
+  for _, ids in ipairs(beginnings) do
+    options.argument("step:generate", "a beginning", ids, token)
+  end
+end
+
 --- The model's own outputs for the batch's sources, made without dropout or gradients. They are a
 --- target side, where `groups[n]` is candidate n's source and `logp[n]` its log-probability.
 ---
 ---     local samples = step:generate { sample = true, n = 4 }
----@param given? jo.SearchOptions
+---@param given? jo.StepSearchOptions
 ---@return jo.Candidates
 function Step:generate(given)
   errors.check(getmetatable(self) == Step, "call step:generate with a colon")
-  local settings, streams = options.read("step:generate", given, search.OPTIONS), streams_of(self)
+  local settings, streams = options.read("step:generate", given, GENERATE), streams_of(self)
+  if settings.beginnings then check_beginnings(self, settings.beginnings) end
   local found = search.run(self.model, self.batch.source, settings, function(i)
     return streams[i]
   end)

@@ -20,11 +20,11 @@ function smooth.count(rng, cap, p)
 end
 
 local RULES = {
-  gamma = options.fraction(0.3),
-  alpha = options.fraction(0.1),
+  gamma = options.tuned(options.fraction(0.3)),
+  alpha = options.tuned(options.fraction(0.3)),
   p = P,
   smooth = options.boolean(true),
-  min_one = options.boolean(false),
+  min_one = options.tuned(options.boolean(true)),
 }
 
 local function count_true(flags)
@@ -36,30 +36,14 @@ local function count_true(flags)
 end
 
 local function cap_of(s, length)
-  return math.max(math.floor(s.alpha * length + 1e-9), s.min_one and math.min(1, length) or 0)
-end
-
--- A batch holds sentences of like length, so it takes many to judge a corpus.
-local JUDGED_BATCHES, JUDGED_SENTENCES = 30, 500
-
---- What to say if the median sentence is too short for the `least` tokens that an edit needs.
-local function warn_of_short_sentences(s, lengths, least)
-  table.sort(lengths)
-  local median = lengths[math.ceil(#lengths / 2)]
-  if s.gamma == 0 or s.alpha == 0 or median < least or cap_of(s, median) >= least then
-    return nil
-  end
-  local message = "at alpha = %g it cannot change a source of %d tokens, and half of them are no"
-    .. " longer; set alpha to %g or more"
-  return message:format(s.alpha, median, math.ceil(20 * least / median) / 20)
+  local least = s.min_one and s.alpha > 0 and math.min(1, length) or 0
+  return math.max(math.floor(s.alpha * length + 1e-9), least)
 end
 
 --- An ingredient that, with probability gamma, calls edit(source, i, slots, l, rng) on a sentence.
---- `marks` names the flags that the edit sets, whose share is logged, less earlier edits. An l
---- below `least` changes nothing.
-local function controlled(method, given, marks, least, edit)
+--- `marks` names the flags that the edit sets, whose share is logged, less earlier edits.
+local function controlled(method, given, marks, edit)
   local s, ingredient = jo.method("jo.perturb." .. method, method, given, RULES)
-  local seen = { batches = 0 }
   return ingredient {
     perturb = function(batch, rng)
       local source, ordinary = batch.source, 0
@@ -71,35 +55,27 @@ local function controlled(method, given, marks, least, edit)
           edit(source, i, slots, s.smooth and smooth.count(own, cap, s.p) or cap, own)
         end
         ordinary = ordinary + #slots
-        if not seen.enough then seen[#seen + 1] = #slots end
       end
-      seen.batches = seen.batches + 1
-      seen.enough = seen.batches >= JUDGED_BATCHES and #seen >= JUDGED_SENTENCES
       return { share = { count_true(source[marks]) - earlier, ordinary } }
-    end,
-    warn = function()
-      if not seen.enough or seen.judged then return nil end
-      seen.judged = true
-      return warn_of_short_sentences(s, seen, least)
     end,
   }
 end
 
 ---@class jo.SmoothOptions
 ---@field gamma? number the chance that a sentence is touched: 0.3
----@field alpha? number the largest share of its tokens, rounded down: 0.1
+---@field alpha? number the largest share of its tokens, rounded down: 0.3
 ---@field p? number the controller's parameter: 0.2
 ---@field smooth? boolean false always takes the largest count
----@field min_one? boolean touch one token where the share rounds down to none
+---@field min_one? boolean touch one token where the share rounds down to none: true
 ---@field name? string
 
 --- Permutes one window of l consecutive source tokens.
 ---
----     jo.perturb.shuffle { gamma = 0.5, alpha = 0.3 }
+---     jo.perturb.shuffle { gamma = 0.5, alpha = 0.2 }
 ---@param given? jo.SmoothOptions
 ---@return jo.Ingredient
 function smooth.shuffle(given)
-  return controlled("shuffle", given, "moved", 2, function(source, i, slots, l, rng)
+  return controlled("shuffle", given, "moved", function(source, i, slots, l, rng)
     local start, window = rng:integer(#slots - l + 1), {}
     for n = 1, l do
       window[n] = slots[start + n - 1]
@@ -110,11 +86,11 @@ end
 
 --- Gives l distinct source slots a random token each.
 ---
----     jo.perturb.replace { gamma = 0.5, alpha = 0.3 }
+---     jo.perturb.replace { gamma = 0.5, alpha = 0.2 }
 ---@param given? jo.SmoothOptions
 ---@return jo.Ingredient
 function smooth.replace(given)
-  return controlled("replace", given, "replaced", 1, function(source, i, slots, l, rng)
+  return controlled("replace", given, "replaced", function(source, i, slots, l, rng)
     source:replace(i, rng:choose(slots, l), rng)
   end)
 end

@@ -25,6 +25,7 @@ local SMALLEST_SHARE = 0.75
 ---@field size number
 ---@field colour integer
 ---@field bold? boolean
+---@field lines? integer how many a text may fill before it is shortened: 1
 
 ---@class jo.Canvas
 ---@field private handle any
@@ -106,14 +107,15 @@ function Canvas:circle(x, y, radius, paint)
   apply(self.handle, paint)
 end
 
---- The size of `text` as one line, shortened to `max_width`.
+--- The size of `text`, shortened to the font's lines of `max_width`.
 ---@param text string
 ---@param font jo.Font
 ---@param max_width number
 ---@return number width
 ---@return number height
 function Canvas:measure(text, font, max_width)
-  C.jo_canvas_set_text(extent, self.handle, text, #text, font.size, font.bold == true, max_width)
+  local bold, lines = font.bold == true, font.lines or 1
+  C.jo_canvas_set_text(extent, self.handle, text, #text, font.size, bold, max_width, lines)
   return extent.width, extent.height
 end
 
@@ -122,7 +124,7 @@ end
 
 local TOP_LEFT = { across = 0, down = 0 }
 
---- Draws the line that `measure` measures, and gives its height.
+--- Draws the text that `measure` measures, and gives its height.
 ---@param text string
 ---@param font jo.Font
 ---@param max_width number

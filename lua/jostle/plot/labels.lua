@@ -5,7 +5,7 @@ local style = require("jostle.plot.style")
 
 local labels = {}
 
-local PADDING, CLEARANCE, MAX_TEXT_WIDTH = 3, 4, 140
+local PADDING, CLEARANCE, MAX_TEXT_WIDTH = 3, 4, 160
 local MARKER_RADIUS = 4
 local DIRECTIONS, DISTANCES = 24, { 16, 24, 34, 46, 60, 78, 100, 130, 170 }
 -- Costs, in points of extra line length.
@@ -18,7 +18,7 @@ local HIDDEN_CANDIDATE_COST = 2000
 ---@field point? jo.Point
 
 ---@class jo.Label
----@field lines string[]
+---@field lines { text: string, font: jo.Font }[]
 ---@field colour integer
 ---@field anchor jo.Spot
 ---@field spots jo.Spot[] all the points that it describes
@@ -146,10 +146,6 @@ local function marker_at(spot)
   return { x = spot.x - side / 2, y = spot.y - side / 2, width = side, height = side }
 end
 
-local function font_of(line_number)
-  return line_number == 1 and style.FONTS.label or style.FONTS.second_label
-end
-
 --- Finds a box for each label, in order. One that fits nowhere, or whose point an earlier label
 --- had to cover, is left out.
 ---@param canvas jo.Canvas
@@ -169,8 +165,8 @@ function labels.place(canvas, wanted, spots, frame)
   for _, label in ipairs(wanted) do
     native.poll()
     local width, height = 0, 0
-    for number, line in ipairs(label.lines) do
-      local line_width, line_height = canvas:measure(line, font_of(number), text_width)
+    for _, line in ipairs(label.lines) do
+      local line_width, line_height = canvas:measure(line.text, line.font, text_width)
       width, height = math.max(width, line_width), height + line_height
     end
     local marker = marker_at(label.anchor)
@@ -205,8 +201,8 @@ function labels.draw_boxes(canvas, placed)
     local box, top = item.box, item.box.y + PADDING
     canvas:rectangle(box, { fill = style.PAPER, opacity = 0.92 })
     canvas:rectangle(box, { stroke = item.label.colour, line_width = 0.7 })
-    for number, line in ipairs(item.label.lines) do
-      top = top + canvas:text(line, font_of(number), item.text_width, box.x + PADDING, top)
+    for _, line in ipairs(item.label.lines) do
+      top = top + canvas:text(line.text, line.font, item.text_width, box.x + PADDING, top)
     end
   end
 end

@@ -7,6 +7,7 @@ local style = require("jostle.plot.style")
 local scatter = {}
 
 local USUAL_LABELS, HIGHLIGHT = 6, 1.5
+local USUAL_LABELS_WITH_DECODES = 3
 local LINK_SAMPLE_GAP = 50
 -- Past these counts a sample does as well: more links are a blot, and more obstacles only slow.
 local MAX_LINKS, MAX_OBSTACLES = 500, 2000
@@ -42,18 +43,33 @@ local LINKS = {
 ---@field side? string
 ---@field text? string
 
-local function text_of(spot)
-  return spot.point.text:find("%S") and spot.point.text or "(empty)"
+-- A source may be a whole article. A decode is never shortened, since what it changed may come last.
+local SIZE, WHOLE = style.FONTS.label.size, 1000
+local LINES = {
+  { side = "source", sign = "", font = { size = SIZE, colour = style.INK, lines = 3 } },
+  { side = "target", sign = "", font = { size = SIZE, colour = style.FAINT_INK, lines = 3 } },
+  { side = "imposter", sign = "× ", font = { size = SIZE, colour = style.INK, lines = WHOLE } },
+  { side = "distant", sign = "▲ ", font = { size = SIZE, colour = style.INK, lines = WHOLE } },
+}
+
+local function lines_of(pair)
+  local lines = {}
+  for _, line in ipairs(LINES) do
+    local text = pair[line.side] and pair[line.side].point.text
+    lines[#lines + 1] = text
+      and { text = line.sign .. (text:find("%S") and text or "(empty)"), font = line.font }
+  end
+  return lines
 end
 
--- Each pair is also its own label: the source's text over the target's.
+-- Each pair is also its own label, with the text of each of its points.
 local function group_pairs(spots)
   local list, by_number = {}, {}
   for _, spot in ipairs(spots) do
     local number = spot.point.pair
     if number then
       if not by_number[number] then
-        by_number[number] = { spots = {}, lines = {}, colour = style.colour(number) }
+        by_number[number] = { spots = {}, colour = style.colour(number) }
         list[#list + 1] = by_number[number]
       end
       by_number[number][spot.point.side] = spot
@@ -62,12 +78,9 @@ local function group_pairs(spots)
   end
   for i, pair in ipairs(list) do
     pair.anchor = pair.source or pair.target or pair.spots[1]
-    pair.lines[1] = text_of(pair.anchor)
-    if pair.source and pair.target then
-      pair.lines[2] = text_of(pair.target)
-      -- Where the languages lie apart, each cloud then takes some of the labels.
-      if i % 2 == 0 then pair.anchor = pair.target end
-    end
+    pair.lines = lines_of(pair)
+    -- Where the languages lie apart, each cloud then takes some of the labels.
+    if pair.target and i % 2 == 0 then pair.anchor = pair.target end
   end
   return list, by_number
 end
@@ -106,7 +119,8 @@ local function draw_spot(canvas, spot, size, by_side)
 end
 
 local function labels_wanted(request, list, by_number)
-  if type(request) ~= "table" then return labels.spread(list, request or USUAL_LABELS) end
+  local usual = list[1] and list[1].imposter and USUAL_LABELS_WITH_DECODES or USUAL_LABELS
+  if type(request) ~= "table" then return labels.spread(list, request or usual) end
   local wanted = {}
   for i, number in ipairs(request) do
     wanted[i] = by_number[number]

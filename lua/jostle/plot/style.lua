@@ -12,7 +12,6 @@ style.FONTS = {
   axis = { size = 10, colour = style.INK },
   tick = { size = 9, colour = style.INK },
   label = { size = 7.5, colour = style.INK },
-  second_label = { size = 7.5, colour = style.FAINT_INK },
 }
 
 -- Okabe and Ito's palette for colour-blind readers, less its yellow, which fades on white.

@@ -4,8 +4,6 @@ local jo = require("jostle")
 local log = require("jostle.log")
 local presets = require("jostle.tasks.presets")
 
-local BLISS = { gamma = 0.3, alpha_shuffle = 0.12, alpha_replace = 0.1 }
-
 local function part_of_m2(name)
   return {
     name = name,
@@ -63,12 +61,11 @@ return {
       training = { prefix = "correct: ", steps = 50, max_source = 128, max_target = 128 },
       decode = { beam = 1 },
       metrics = METRICS,
-      bliss = BLISS,
     },
     conll14 = presets.bliss {
       read = read,
       paper_pairs = 1300000,
-      bliss = BLISS,
+      bliss = { gamma = 0.3, alpha_shuffle = 0.12, alpha_replace = 0.1 },
       vocab_size = 33352,
       batch_tokens = 64 * 1024,
       steps = 85000,

@@ -1,4 +1,4 @@
---- What the presets of several tasks share: each paper's recipe, and T5 on a laptop.
+--- What the presets of several tasks share: each paper's recipe, and runs for a laptop.
 local jo = require("jostle")
 
 local merge = jo.options.merge
@@ -17,9 +17,6 @@ local presets = {}
 ---@field reader? table how the reader of the QA score is trained
 
 presets.T5 = "google-t5/t5-small"
-
---- Radii that leave its short states readable.
-presets.T5_CLAPS = { epsilon = 0.03, eta = 0.3, alpha = 0 }
 
 ---@type jo.Control[]
 presets.COPY = {
@@ -60,7 +57,7 @@ function presets.bliss(row)
     decode = row.decode,
     metrics = row.metrics,
     nll = { smoothing = 0.1 },
-    bliss = row.bliss,
+    bliss = merge({ preset = "published" }, row.bliss),
     claps = {},
   }
 end
@@ -85,21 +82,24 @@ function presets.claps(row)
   })
 end
 
+--- A run of some minutes, with Jostle's defaults for the optimiser and both methods.
+---@param row table
+---@return jo.Preset
+function presets.laptop(row)
+  return merge(row, {
+    training = merge({ valid_every = row.training.steps, keep = "last" }, row.training),
+    nll = { smoothing = type(row.model) == "table" and 0.1 or nil },
+    bliss = {},
+    claps = {},
+  })
+end
+
 --- A few updates of t5-small.
 ---@param row table
 ---@return jo.Preset
 function presets.small_t5(row)
-  return merge({ bliss = {} }, row, {
-    model = presets.T5,
-    training = merge({
-      optimizer = jo.optim.adafactor { lr = 1e-3 },
-      batch_sentences = 8,
-      valid_every = row.training.steps,
-      keep = "last",
-    }, row.training),
-    nll = {},
-    claps = presets.T5_CLAPS,
-  })
+  local training = merge({ batch_sentences = 8 }, row.training)
+  return presets.laptop(merge(row, { model = presets.T5, training = training }))
 end
 
 return presets

@@ -4,7 +4,6 @@ local parts = require("jostle.tasks.parts")
 local presets = require("jostle.tasks.presets")
 
 local PREFIX = "summarize: "
-local CNN_BLISS = { gamma = 0.4, alpha_shuffle = 0.08, alpha_replace = 0.15 }
 
 local function articles(train_name, test_name)
   return function(folder)
@@ -46,12 +45,11 @@ return {
       training = { prefix = PREFIX, steps = 20, max_source = 128, max_target = 64 },
       decode = { beam = 1, max_length = 48, no_repeat_ngram = 3 },
       metrics = { "rouge1", "rouge2", "rougeL", "meteor" },
-      bliss = CNN_BLISS,
     },
     ["cnn-dailymail"] = presets.bliss {
       read = articles("cnn-dailymail/train.jsonl", "cnn-dailymail/eval.jsonl"),
       paper_pairs = 300000,
-      bliss = CNN_BLISS,
+      bliss = { gamma = 0.4, alpha_shuffle = 0.08, alpha_replace = 0.15 },
       vocab_size = 50264,
       batch_tokens = 64 * 1024,
       steps = 70000,

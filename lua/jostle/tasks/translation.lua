@@ -23,6 +23,12 @@ local function captions(folder)
   return read("train"), read("val"), read("test_2016_flickr")
 end
 
+-- Few enough that a model overfits them in minutes.
+local function few_captions(folder)
+  local train, valid, test = captions(folder)
+  return train:take(3000), valid, test
+end
+
 -- The published development pairs are the test set.
 local function post_edited(folder)
   local train, valid = folder:parallel("mlqe-pe-ro-en/train", "src", "pe"):split(0.04)
@@ -56,59 +62,33 @@ return {
   paper = "wmt14-en-de",
   controls = presets.COPY,
   presets = {
-    small = {
+    small = presets.laptop {
       read = short_captions,
       model = { width = 64, heads = 4, feed_forward = 128, layers = 2, vocab_size = 1000 },
-      training = {
-        optimizer = jo.optim.adam { lr = jo.schedule.linear { peak = 8e-3, warmup = 100 } },
-        batch_tokens = 512,
-        steps = 800,
-        valid_every = 200,
-        clip = 1,
-        keep = "last",
-      },
+      training = { batch_tokens = 512, steps = 800, valid_every = 200 },
       decode = { beam = 1 },
       metrics = { "bleu", "chrf" },
-      nll = { smoothing = 0.1 },
-      -- The paper's α would hardly ever reorder sentences this short, and at β = 1 the contrastive
-      -- terms keep so small a model from learning to translate.
-      bliss = { gamma = 0.3, alpha_shuffle = 0.3, alpha_replace = 0.15 },
-      claps = { epsilon = 1, eta = 1, beta = 0.02 },
     },
-    ["multi30k-en-de"] = {
+    ["multi30k-3000"] = presets.laptop {
+      read = few_captions,
+      model = { width = 128, feed_forward = 256, layers = 2, dropout = 0.2, vocab_size = 1500 },
+      training = { batch_tokens = 1024, epochs = 50, valid_every = 500 },
+      decode = { beam = 1 },
+      metrics = { "bleu", "chrf" },
+    },
+    ["multi30k-en-de"] = presets.laptop {
       read = captions,
       model = { preset = "tiny", vocab_size = 8000 },
-      training = {
-        optimizer = jo.optim.adam { lr = jo.schedule.linear { peak = 1.5e-3, warmup = 300 } },
-        batch_tokens = 1024,
-        epochs = 3,
-        clip = 1,
-        keep = "last",
-      },
+      training = { batch_tokens = 1024, epochs = 3 },
       decode = { beam = 1 },
       metrics = { "bleu", "chrf" },
-      nll = { smoothing = 0.1 },
-      -- The best on the validation pairs, by scripts/studies/tuning.lua, of the settings that do
-      -- something: the published α scores a little higher, and perturbs 2% of the tokens.
-      bliss = { alpha_shuffle = 0.5, alpha_replace = 0.5 },
-      claps = { epsilon = 1, eta = 1, beta = 0.1 },
     },
-    ["mlqe-pe-ro-en"] = {
+    ["mlqe-pe-ro-en"] = presets.laptop {
       read = post_edited,
       model = presets.T5,
-      training = {
-        optimizer = jo.optim.adafactor { lr = jo.schedule.linear { peak = 2e-3, warmup = 20 } },
-        prefix = "translate Romanian to English: ",
-        batch_sentences = 16,
-        steps = 200,
-        valid_every = 200,
-        keep = "last",
-      },
+      training = { prefix = "translate Romanian to English: ", batch_sentences = 16, steps = 200 },
       decode = { beam = 1, max_length = 80 },
       metrics = { "bleu", "chrf" },
-      nll = {},
-      bliss = {},
-      claps = presets.T5_CLAPS,
     },
     ["wmt14-en-de"] = presets.bliss {
       read = wmt14,

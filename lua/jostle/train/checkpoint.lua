@@ -42,7 +42,7 @@ function checkpoint.save(run)
     format = shelf.FORMAT,
     version = shelf.VERSION,
     arithmetic = arithmetic_of(run),
-    settings = settings.describe(run.settings),
+    settings = settings.describe(run.settings, run.changes),
     step = run.step,
     position = run.position,
     optimizer_updates = run.optimizer.updates,
@@ -181,6 +181,9 @@ end
 ---@field state table
 ---@field changed table<string, boolean> the settings that differ
 ---@field summary string
+---@field optimizer jo.Optimizer
+---@field inherited jo.Change[] its own values of what the call leaves to defaults
+---@field kept string[] the names of those that are no longer the defaults
 
 --- The run to resume, if the folder holds one and `on_change` allows. Changes nothing.
 ---@param run jo.Run
@@ -194,7 +197,8 @@ function checkpoint.examine(run)
   shelf.report(run.dir, path, damage, '. Choose another dir, or set on_change = "restart"')
   if not path then return nil end
   local state = read_state(path .. "/state.json")
-  local phrases, changed = settings.differences(state.settings, settings.describe(run.settings))
+  local described, optimizer, inherited = settings.as_resumed(run.settings, state.settings)
+  local phrases, changed = settings.differences(state.settings, described)
   if #phrases > 0 and on_change == "restart" then
     log.warn("starting %s again, because %s", run.dir, settings.summarise(phrases))
     return nil
@@ -204,7 +208,16 @@ function checkpoint.examine(run)
       "%s holds a run with other settings: %s. Choose another dir, or set on_change = %s"
     errors.raise(message, run.dir, settings.summarise(phrases), choices)
   end
-  return { path = path, state = state, changed = changed, summary = settings.summarise(phrases) }
+  local _, kept = settings.differences(described, settings.describe(run.settings))
+  return {
+    path = path,
+    state = state,
+    changed = changed,
+    summary = settings.summarise(phrases),
+    optimizer = optimizer,
+    inherited = inherited,
+    kept = options.sorted_keys(kept),
+  }
 end
 
 --- Takes up the stored run: weights, optimiser, data position, best-so-far and history.
@@ -222,6 +235,8 @@ function checkpoint.resume(run, stored)
   if not any_changed(changed, "valid valid_metric keep keep.average recipe freeze") then
     restore_keeper(run.keeper, state, weights_file, training_file)
   end
+  run.optimizer, run.settings.optimizer = stored.optimizer, stored.optimizer
+  run.changes = stored.inherited
   if not changed["optimizer.kind"] then
     run.optimizer.state = read_group(training_file, "optimizer/", run.model.device)
     run.optimizer.updates = state.optimizer_updates
@@ -239,6 +254,9 @@ function checkpoint.resume(run, stored)
   run.checkpoint, run.unsaved = path, next(changed) ~= nil or path ~= run.dir .. shelf.LATEST
   local note = next(changed) and ", although " .. stored.summary or ""
   log.info("resuming %s after update %d%s", run.dir, run.step, note)
+  if stored.kept[1] then
+    log.info("it keeps the values that it began with for %s", table.concat(stored.kept, ", "))
+  end
   if state.arithmetic and state.arithmetic ~= arithmetic_of(run) then
     message = "it was trained in %s; going on in %s rounds otherwise than not stopping would have"
     log.info(message, state.arithmetic, arithmetic_of(run))

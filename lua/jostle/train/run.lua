@@ -9,6 +9,8 @@ local recipe = require("jostle.train.recipe")
 local settings = require("jostle.train.settings")
 local stint = require("jostle.train.stint")
 
+---@alias jo.Change { owner: table, key: string, value: any, inherited?: boolean }
+
 --- What `jo.train` returns. After Ctrl-C, it is `jo.last_run`.
 ---@class jo.Run
 ---@field model jo.Model
@@ -36,7 +38,7 @@ local stint = require("jostle.train.stint")
 ---@field live? jo.Weights the weights being trained, while the model holds the kept ones
 ---@field stop jo.Limits where this stint ends
 ---@field goal jo.Limits the furthest end that was asked for, by which schedules go
----@field changes { owner: table, key: string, value: any }[] made by `set`, in order
+---@field changes jo.Change[] taken from the folder or made by `set`, in order
 ---@field unsaved boolean
 ---@field folder_identity? string of the checkpoint that it last saw
 ---@field checkpoint? string the path of its last whole checkpoint
@@ -149,7 +151,7 @@ function Run:settable()
     local owner, key = places[1].owner, places[1].key
     values[name] = owner[key] or false
     for _, change in ipairs(self.changes) do
-      if change.owner == owner and change.key == key then values[name] = change.value end
+      if change.owner == owner and change.key == key then values[name] = change.value or false end
     end
   end
   return values

@@ -1,8 +1,10 @@
 --- The options of `jo.train`, and the description by which a folder knows its run again.
 local batch = require("jostle.data.batch")
+local defaults = require("jostle.train.defaults")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
 local freezing = require("jostle.model.freezing")
+local inheritance = require("jostle.train.inheritance")
 local json = require("jostle.json")
 local metrics = require("jostle.metrics")
 local model = require("jostle.model.model")
@@ -22,14 +24,14 @@ local settings = {}
 ---@field data jo.Corpus the pairs to train on
 ---@field valid? jo.Corpus held-out pairs, for `keep` and `patience`
 ---@field dir? string for checkpoints; the same call on the same folder resumes
----@field recipe? table ingredients, in lists that may nest; the likelihood alone by default
----@field optimizer? jo.Optimizer by default Adam, rising to 1e-3 over 400 updates
+---@field recipe? table ingredients, in lists that may nest; by default the likelihood alone, which the default optimiser smooths by 0.1 for a new model
+---@field optimizer? jo.Optimizer by default Adam, at a rate that suits the model and the run's length
 ---@field epochs? integer passes over the data
 ---@field steps? integer with `epochs` too, whichever comes first
----@field batch_tokens? integer a side, in each micro-batch; 2048 by default
+---@field batch_tokens? integer a side, in each micro-batch; 2048 by default, or down to 512 for a few epochs with the default optimiser
 ---@field batch_sentences? integer instead of `batch_tokens`
 ---@field accumulate? integer micro-batches in an update, for each process
----@field clip? number the largest gradient norm
+---@field clip? number the largest gradient norm; 1 with the default optimiser, and else none
 ---@field precision? "auto"|"fp32"|"bf16" "auto" is bf16 where the device has it natively
 ---@field seed? integer by default the last `jo.seed`
 ---@field prefix? string becomes the model's prefix
@@ -130,17 +132,28 @@ local function describe_frozen(s)
   return names[1] and table.concat(names, ", ")
 end
 
+--- The defaults that were tuned with the default optimiser come only with it. `s.open` names them.
+local function fill_defaults(s)
+  local likelihood = s.optimizer and require("jostle.loss").nll() or defaults.likelihood(s.model)
+  s.recipe = recipe.read(s.recipe or likelihood)
+  s.optimizer, s.open = (s.optimizer or defaults.optimizer(s.model)):fresh(), {}
+  local tuned, sized = s.optimizer.chosen, s.batch_tokens or s.batch_sentences
+  if tuned and not s.clip then
+    s.clip, s.open.clip = defaults.CLIP, settings.RULES.clip
+  end
+  if sized then return end
+  s.batch_tokens = tuned and not s.steps and defaults.batch_tokens(s.model, s.data, s.epochs)
+    or defaults.BATCH_TOKENS
+  s.open.batch_tokens = tuned and options.required(COUNT)
+end
+
 --- The options, checked, with every default filled in.
 ---@param given jo.TrainOptions
 ---@return table<string, any>
 function settings.read(given)
   local s = options.read("jo.train", given, settings.RULES)
   settings.check_together("jo.train", s)
-  s.recipe = recipe.read(s.recipe or require("jostle.loss").nll())
-  s.default_warmup = not s.optimizer and 400 or nil
-  s.optimizer = s.optimizer and s.optimizer:fresh()
-    or optim.adam { lr = schedule.inverse_sqrt { peak = 1e-3, warmup = s.default_warmup } }
-  s.batch_tokens = not s.batch_sentences and (s.batch_tokens or 2048) or nil
+  fill_defaults(s)
   s.keep = s.keep or s.valid and "best" or "last"
   s.seed = s.seed or random.last_seed
   s.prefix = s.prefix or s.model.prefix
@@ -170,8 +183,9 @@ end
 
 --- All that decides a run's course except its length, as a flat table of plain values.
 ---@param s table<string, any>
+---@param changes? jo.Change[] those that are swapped in
 ---@return table<string, any>
-function settings.describe(s)
+function settings.describe(s, changes)
   s.corpora = s.corpora or { data = describe_corpus(s.data), valid = describe_corpus(s.valid) }
   local described = options.merge(s.corpora, {
     model = s.model.config,
@@ -199,7 +213,35 @@ function settings.describe(s)
     )
   end
   flat.recipe, flat.freeze = table.concat(names, ", "), s.frozen
+  flat.open = inheritance.open(s, changes)
   return flat
+end
+
+--- Swaps changes in, or with `undo` out again, since other runs may share the ingredients.
+---@param changes jo.Change[]
+---@param undo? boolean
+function settings.swap(changes, undo)
+  for i = 1, #changes do
+    local change = changes[undo and #changes + 1 - i or i]
+    change.owner[change.key], change.value = change.value, change.owner[change.key]
+  end
+end
+
+--- The settings as a stored run would go on with them, and the changes that they need swapped in.
+---@param s table<string, any>
+---@param stored table<string, any> that run's description
+---@return table<string, any> described
+---@return jo.Optimizer
+---@return jo.Change[]
+function settings.as_resumed(s, stored)
+  local optimizer, changes = inheritance.from(s, stored)
+  local own = s.optimizer
+  s.optimizer = optimizer
+  settings.swap(changes)
+  local described = settings.describe(s)
+  settings.swap(changes, true)
+  s.optimizer = own
+  return described, optimizer, changes
 end
 
 --- How two descriptions differ: a phrase for each difference, and the set of keys.
@@ -213,7 +255,7 @@ function settings.differences(stored, current)
     return value == nil and "unset" or terminal.truncate(json.encode(value), 80)
   end
   for _, key in ipairs(options.sorted_keys(options.merge(stored, current))) do
-    if stored[key] ~= current[key] then
+    if stored[key] ~= current[key] and key ~= "open" then
       keys[key] = true
       -- An ingredient that came or went would list each of its settings.
       local implied = keys.recipe

@@ -13,6 +13,7 @@ local packing = require("jostle.train.packing")
 local processes = require("jostle.processes")
 local random = require("jostle.random")
 local recipe = require("jostle.train.recipe")
+local settings = require("jostle.train.settings")
 local shelf = require("jostle.train.shelf")
 local signals = require("jostle.train.signals")
 local team = require("jostle.train.team")
@@ -89,14 +90,6 @@ local function freeze_the_rest(run)
   end
 end
 
---- Swaps what `run:set` has changed in or out, since other runs may share the ingredients.
-local function swap_changes(run, first, last, direction)
-  for i = first, last, direction do
-    local change = run.changes[i]
-    change.owner[change.key], change.value = change.value, change.owner[change.key]
-  end
-end
-
 local function train(run, prepare, held)
   local model, ambient, precision = run.model, random.ambient, run.model.precision
   if run.dir then processes.lead("opening a run's folder", claim_folder, run, held) end
@@ -105,7 +98,7 @@ local function train(run, prepare, held)
   processes.each("preparing to train", prepare, run)
   if run.team then run.team:line_up(run) end
   local thaw = freeze_the_rest(run)
-  swap_changes(run, 1, #run.changes, 1)
+  settings.swap(run.changes)
   model.recipe = recipe.describe(run.settings.recipe)
   clear_gradients(run)
   if processes.rank() == 0 then
@@ -117,7 +110,7 @@ local function train(run, prepare, held)
     random.ambient, model.precision = ambient, precision
     thaw()
     local wound_up, late_problem = pcall(wind_up, run, completed, problem)
-    swap_changes(run, #run.changes, 1, -1)
+    settings.swap(run.changes, true)
     let_signals_through()
     if not wound_up then error(late_problem, 0) end
   end)

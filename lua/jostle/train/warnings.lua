@@ -14,14 +14,6 @@ local NO_LIKELIHOOD = "all of its losses are auxiliary, so nothing teaches the m
 local OFF_THE_TAPE = "this term has no gradient, and trains nothing; was it detached, or made from"
   .. " plain numbers?"
 
-local function ends_in_warmup(run, planned)
-  local warmup = run.settings.default_warmup
-  local message = "its rate rises for %d updates and this run has %d, so it learns little; try"
-    .. " optimizer = jo.optim.adam { lr = jo.schedule.linear { peak = 1e-3, warmup = %d } }"
-  local is_short = warmup and planned and planned < warmup
-  return is_short and message:format(warmup, planned, math.floor(planned / 10))
-end
-
 --- After an update that was not skipped.
 ---@param run jo.Run
 ---@param job jo.Update
@@ -34,7 +26,6 @@ return function(run, job, row)
     log.warn("%s: %s", name, message)
   end
   say("the recipe", all_auxiliary(job.recipe) and NO_LIKELIHOOD)
-  say("the default optimiser", ends_in_warmup(run, job.planned))
   for _, part in ipairs(job.recipe) do
     say(part.name, part.warn and not run.warned[part.name] and part.warn(row))
   end

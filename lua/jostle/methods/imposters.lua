@@ -1,0 +1,59 @@
+--- Imposters: states near a step's own, on which its target is unlikely.
+local jo = require("jostle")
+local stride = require("jostle.methods.stride")
+local options = jo.options
+
+local imposters = {}
+
+local NEAR = options.number(0.05, 0)
+local IN_DECODER = {
+  near = NEAR,
+  epsilon = options.number(nil, 0),
+  norm = stride.NORM,
+  detach = options.boolean(false),
+}
+
+--- The decoder's states, moved so that the target is less likely: H + near |H| unit(∂NLL/∂H). A
+--- given `epsilon` is the step's length instead.
+---
+---     local H_imp = jo.contrastive.imposter(step, { near = 0.1 })
+---@param step jo.Step
+---@param given? { near?: number, epsilon?: number, norm?: "token"|"sequence", detach?: boolean }
+---@return jo.Tensor
+function imposters.in_decoder(step, given)
+  options.argument("imposter", "its first argument", step, stride.STEP)
+  local s = options.read("imposter", given, IN_DECODER)
+  local H, target = step.decoder_states, step.batch.target
+  local nll = step.likelihood and H:on_tape() and step.likelihood
+    or function(X)
+      return (step.model:nll(X, target, { fixed_output = true }))
+    end
+  local radius = { length = s.epsilon, share = s.near, norm = s.norm }
+  local uphill = stride.along(jo.grad(nll, H) / #target.ids, H, target, radius)
+  return (s.detach and H:detach() or H) + uphill
+end
+
+local IN_ENCODER = { near = NEAR, max_length = options.integer(nil, 0) }
+
+--- What the model says, greedily, once the encoder's states have moved so that the target is less
+--- likely: M + near |M| unit(∂NLL/∂M). Each word follows from those before, so it reads as a sentence.
+---
+---     print(jo.contrastive.fluent_imposter(step):texts()[1])
+---@param step jo.Step
+---@param given? { near?: number, max_length?: integer }
+---@return jo.Candidates outputs one for each source
+---@return jo.Tensor M_imp
+function imposters.in_encoder(step, given)
+  options.argument("fluent_imposter", "its first argument", step, stride.STEP)
+  local s = options.read("fluent_imposter", given, IN_ENCODER)
+  local M, target = step.encoder_states, step.batch.target
+  local nll = step.likelihood and M:on_tape() and step.likelihood
+    or function(X)
+      local H = step:forward({ encoder_states = X, dropout = "same" }).decoder_states
+      return (step.model:nll(H, target, { fixed_output = true }))
+    end
+  local M_imp = M + stride.along(jo.grad(nll, M), M, step.batch.source, { share = s.near })
+  return step:generate { encoder_states = M_imp, max_length = s.max_length }, M_imp
+end
+
+return imposters

@@ -1,0 +1,57 @@
+--- A late start. A contrastive term that acts before a model can translate may keep it from ever
+--- learning to, so its gradient is held back from the model until then.
+local jo = require("jostle")
+
+local start = {}
+
+start.RULE = jo.options.tuned(jo.options.fraction(0.4))
+
+-- Progress is the running accuracy or, for a task too hard for that, the share of so many updates.
+-- It does not depend on the run's length, so an open-ended or extended run starts like any other.
+local UPDATES_IF_NEW, UPDATES_IF_TRAINED, TRAINED_ACCURACY = 5000, 100, 0.2
+-- The gradient comes in over this much more progress. The running accuracy begins at 0, which gives
+-- a new head some updates to itself on a pretrained model too.
+local RISE, ACCURACY_MEMORY = 0.1, 0.95
+
+local function share_started(threshold, step, state)
+  local is_trained = (state.first_accuracy or 0) >= TRAINED_ACCURACY
+  local elapsed = step.update / (is_trained and UPDATES_IF_TRAINED or UPDATES_IF_NEW)
+  local share = math.max(elapsed, state.accuracy or 0) / RISE - threshold / RISE
+  return math.min(math.max(share, state.started or 0), 1)
+end
+
+local function remember(state, logged, row)
+  local accuracy = row["nll.accuracy"] or 0
+  return {
+    started = logged.started,
+    first_accuracy = state.first_accuracy or accuracy,
+    accuracy = ACCURACY_MEMORY * (state.accuracy or 0) + (1 - ACCURACY_MEMORY) * accuracy,
+  }
+end
+
+local function another_teaches(recipe, own_loss)
+  for _, part in ipairs(recipe or {}) do
+    if part.loss and part.loss ~= own_loss and not part.auxiliary then return true end
+  end
+  return false
+end
+
+--- An ingredient's fields, under the setting `s.start`. In place of a state, its loss gets
+--- `eased(x)`: the same values, which pass back only the share of their gradient that has started.
+---@param s { start?: number }
+---@param fields table
+---@return table
+function start.late(s, fields)
+  local function loss(step, head, state)
+    local waits = (s.start or 0) > 0 and another_teaches(step.recipe, loss)
+    local share = waits and share_started(s.start, step, state) or 1
+    local sums, logged = fields.loss(step, head, function(x)
+      return share == 1 and x or x:detach() + share * (x - x:detach())
+    end)
+    logged.started = s.start and share
+    return sums, logged
+  end
+  return jo.options.merge(fields, { loss = loss, remember = remember })
+end
+
+return start
