@@ -10,7 +10,7 @@ local log = require("jostle.log")
 local read_dictionary = dofile(installation.script("ding.lua"))
 
 local MODEL = "google-t5/t5-small"
-local HELD_OUT, PLOTTED_PAIRS, TIMED_UPDATES, SHORT_BYTES = 700, 200, 5, 40
+local HELD_OUT, PLOTTED_PAIRS, SHORT_BYTES = 700, 200, 60
 
 -- Literal translations: the dictionary's idioms would hide what a perturbation changes.
 local SHOWN = jo.data.pairs {
@@ -33,7 +33,7 @@ local given = arguments.read(arg[0], "Trains with BLISS and CLAPS, and shows wha
 }, arg)
 
 local function from_scratch(train, test)
-  -- Minutes are too few for the whole corpus, and enough to learn something of its short sentences.
+  -- Minutes are too few for the whole corpus, and enough for a narrow model and short sentences.
   local function is_short(pair)
     return #pair.source <= SHORT_BYTES and #pair.target <= SHORT_BYTES
   end
@@ -41,68 +41,52 @@ local function from_scratch(train, test)
   local tokenizer = jo.tokenizer.train(train, { vocab_size = 2000 })
   return {
     name = "tiny",
-    model = jo.models.transformer { preset = "tiny", tokenizer = tokenizer },
+    model = function()
+      return jo.models.transformer {
+        tokenizer = tokenizer,
+        width = 128,
+        feed_forward = 256,
+        layers = 2,
+      }
+    end,
     train = train,
     test = test:filter(is_short):take(given.limit),
-    batch_tokens = 512,
-    peak = 1e-3,
-    smoothing = 0.1,
-    -- Lighter than published, so that the few updates go mostly to learning to translate.
-    claps = { weight = 0.1 },
+    timed_pairs = 3000,
   }
 end
 
 local function pretrained(name, train, test)
-  local loaded, model = pcall(jo.load, name)
+  local loaded, problem = pcall(jo.load, name)
   if not loaded then
-    if errors.is_interrupt(model) or name ~= MODEL then error(model, 0) end
-    log.warn("%s", tostring(model))
-    log.warn("without %s, the demo trains the tiny preset from scratch instead", name)
+    if errors.is_interrupt(problem) or name ~= MODEL then error(problem, 0) end
+    log.warn("%s", tostring(problem))
+    log.warn("without %s, the demo trains a tiny model from scratch instead", name)
     return nil
   end
-  model.prefix = "translate English to German: "
   return {
     name = name,
-    model = model,
+    model = function()
+      local model = jo.load(name)
+      model.prefix = "translate English to German: "
+      return model
+    end,
     train = train,
     test = test:take(given.limit),
-    batch_tokens = 384,
-    peak = 7e-4,
-    smoothing = 0,
-    freeze = "embedding",
-    -- T5's states are under 1 long. At the published radii of 3, both decode to noise.
-    claps = { epsilon = 0.03, eta = 0.3, alpha = 0, beta = 0.5 },
+    timed_pairs = 150,
   }
 end
 
---- Trains for the updates asked for, or for as many as the first few show to fit the time.
-local function train_on(setup)
-  local planned = given.steps
-  local function rate(update)
-    local warmup = math.min(100, math.ceil((planned or 1000) / 10))
-    return jo.schedule.linear { peak = setup.peak, warmup = warmup }(update, planned or 1000)
-  end
-  local run = jo.train {
-    model = setup.model,
-    data = setup.train,
-    recipe = {
-      jo.loss.nll { smoothing = setup.smoothing },
-      -- Half of these sentences have ten tokens or fewer, too few for the published α to reorder.
-      jo.bliss { alpha_shuffle = 0.25, min_one = true },
-      jo.claps(setup.claps),
-    },
-    optimizer = jo.optim.adam { lr = rate },
-    batch_tokens = setup.batch_tokens,
-    freeze = setup.freeze,
-    clip = 1,
-    steps = planned or TIMED_UPDATES,
-  }
-  if planned then return run end
-  -- The first updates also claim their memory, so the next few are the ones to time.
-  local warming = run.seconds
-  local each = (run:continue({ steps = TIMED_UPDATES }).seconds - warming) / TIMED_UPDATES
-  planned = run.step + math.floor((given.minutes * 60 - run.seconds) / each)
-  return planned > run.step and run:continue { steps = planned - run.step } or run
+local function train_on(model, data, length)
+  local recipe = { jo.loss.nll {}, jo.bliss {}, jo.claps {} }
+  return jo.train(jo.options.merge(length, { model = model, data = data, recipe = recipe }))
+end
+
+--- The pairs and the epochs that fit the time, as a trial on another copy of the model shows.
+local function fitting_the_time(setup)
+  log.info("timing a trial, to fit %g minutes", given.minutes)
+  local trial = train_on(setup.model(), setup.train:take(setup.timed_pairs), { epochs = 1 })
+  local pairs = math.ceil(setup.timed_pairs * given.minutes * 60 / trial.seconds)
+  return setup.train:take(pairs), { epochs = math.max(1, math.floor(pairs / setup.train:size())) }
 end
 
 local function mean_of_last(history, name)
@@ -122,7 +106,10 @@ end)
 local rest, held_out = english_to_german:shuffle():split(HELD_OUT)
 local setup = given.model ~= "tiny" and pretrained(given.model, rest, held_out)
   or from_scratch(rest, held_out)
-local model, train, test = setup.model, setup.train, setup.test
+local model, train, test, length = setup.model(), setup.train, setup.test, { steps = given.steps }
+if not given.steps then
+  train, length = fitting_the_time(setup)
+end
 print(("English to German: %d pairs to train on, %d to test on"):format(train:size(), test:size()))
 print(("%s: %s"):format(setup.name, tostring(model)))
 
@@ -134,11 +121,11 @@ local function measure(title)
 end
 
 local bleu_before, plot_before = measure("Before")
-local run = train_on(setup)
+local run = train_on(model, train, length)
 local bleu_after, plot_after = measure("After BLISS and CLAPS")
 
 print()
-print(jo.inspect(model, SHOWN, { negatives = test:take(64), beam = 4 }))
+print(jo.inspect(model, SHOWN))
 print()
 print(("%d updates at %.0f tokens/s. Over the last 20:"):format(run.step, run.tokens_per_second))
 for _, name in ipairs {
@@ -146,7 +133,7 @@ for _, name in ipairs {
   "perturbed",
   "token.accuracy",
   "claps.accuracy",
-  "claps.imposter_ratio",
+  "claps.started",
 } do
   print(("  %-22s%.3f"):format(name, mean_of_last(run.history, name)))
 end

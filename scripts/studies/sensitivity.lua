@@ -12,7 +12,15 @@ local study = require("jostle.study").open {
 }
 local task, factors = study.task, study.given.factors or { 0.5, 0.75, 1, 1.25, 1.5 }
 
-local shuffle, replace = unpack(jo.bliss(task.bliss))
+-- The default is no single share, so outside the paper's presets one stands in that suits captions.
+local usual = task.bliss.preset and task.bliss or { alpha = 0.3 }
+local unscaled = usual == task.bliss and study.catalogue.bliss
+  or {
+    name = "bliss-alpha-0.3",
+    title = "BLISS, α = 0.3",
+    recipe = { jo.loss.nll(task.nll), jo.bliss(usual) },
+  }
+local shuffle, replace = unpack(jo.bliss(usual))
 local SETTINGS = {
   { key = "gamma", title = "γ", usual = shuffle.settings.gamma },
   { key = "alpha_shuffle", title = "α shuffle", usual = shuffle.settings.alpha },
@@ -20,16 +28,16 @@ local SETTINGS = {
 }
 
 local function scaled(setting, factor)
-  if factor == 1 then return study.catalogue.bliss end
+  if factor == 1 then return unscaled end
   local value = setting.usual * factor
   return {
     name = ("bliss-%s-%g"):format(setting.key, value),
     title = ("BLISS, %s = %g"):format(setting.title, value),
-    recipe = { jo.loss.nll(task.nll), jo.bliss(merge(task.bliss, { [setting.key] = value })) },
+    recipe = { jo.loss.nll(task.nll), jo.bliss(merge(usual, { [setting.key] = value })) },
   }
 end
 
-local variants = { study.catalogue.mle, study.catalogue.bliss }
+local variants = { study.catalogue.mle, unscaled }
 for _, setting in ipairs(SETTINGS) do
   for _, factor in ipairs(factors) do
     table.insert(variants, scaled(setting, factor))

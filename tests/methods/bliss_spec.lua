@@ -28,9 +28,14 @@ describe("BLISS's controller", function()
     assert_distribution({ [0] = 0.4, 0.6 * 0.409836, 0.6 * 0.327869, 0.6 * 0.262295 }, counts)
   end)
 
-  it("reaches a sentence of three tokens by default, unless alpha is 0", function()
+  it("reaches a sentence of three tokens by default, and a long one as the paper does", function()
     assert.same({ 3000 }, perturbed(jo.bliss({ gamma = 1 })[2], 3, replaced_count(3)))
-    assert.same({ [0] = 3000 }, perturbed(jo.bliss({ alpha = 0 })[2], 3, replaced_count(3)))
+    local largest = jo.bliss { gamma = 1, smooth = false }
+    assert.same({ [5] = 3000 }, perturbed(largest[2], 50, replaced_count(50)))
+    local moved = perturbed(largest[1], 3, function(source, start)
+      return source.origin[start + 1]
+    end)
+    assert_distribution({ 1 / 3, 1 / 3, 1 / 3 }, moved)
   end)
 
   it("skips short sentences unless min_one, and takes the cap when not smooth", function()
@@ -40,7 +45,7 @@ describe("BLISS's controller", function()
     )
     assert.same(
       { 3000 },
-      perturbed(jo.perturb.replace { gamma = 1, alpha = 0.1 }, 9, replaced_count(9))
+      perturbed(jo.perturb.replace { gamma = 1, alpha = 0.1, min_one = true }, 9, replaced_count(9))
     )
     assert.same(
       { [3] = 3000 },

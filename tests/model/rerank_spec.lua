@@ -22,7 +22,7 @@ describe("reranking", function()
   local function reward(text)
     return #text
   end
-  local cont = jo.cont { name = "ranker", reward = reward, n = 2, max_length = 4 }
+  local cont = jo.cont { name = "ranker", reward = reward, n = 2, max_length = 4, start = 0 }
   local model = toy.train({ recipe = { jo.loss.nll(), cont }, steps = 2 }).model
 
   it("mixes the reranker's values with the search's normalised scores, best first", function()

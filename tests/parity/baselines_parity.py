@@ -69,7 +69,7 @@ CASES = [
     Case(
         "naive contrastive",
         {"naive_contrastive": {"name": "claps", "weight": 1, "start": 0}},
-        (Claps(imposter=False, distant=False),),
+        (Claps(imposter=False, distant=False, far=0.7),),
     ),
     Case(
         "CLAPS without negative",

@@ -56,7 +56,7 @@ def claps(**options: Any) -> Part:
 
 
 def started_claps(alpha: float = 0) -> Part:
-    reference = Claps(near=0.05, far=0.7, alpha=alpha, beta=0.1)
+    reference = Claps(near=0.05, far=0.7, alpha=alpha, beta=0.1, pos_tau=1)
     return Part("claps", {"start": 0, "alpha": alpha}, reference)
 
 

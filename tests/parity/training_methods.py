@@ -112,7 +112,6 @@ class Claps:
     negative_group: int | None = None
     imposter: bool = True
     distant: bool = True
-
     near: float | None = None
     far: float | None = None
 
@@ -144,8 +143,12 @@ class Claps:
         log_p = (states @ matrix.T).log_softmax(-1).detach()
         tokens, sentences = step.tokens, len(step.pairs)
 
-        def project(x: Tensor, real: Tensor = mask) -> Tensor:
+        def project(x: Tensor, real: Tensor = mask, trains: bool = True) -> Tensor:
             hidden = model.rectified("heads.claps.projection", x, real)
+            if self.far:
+                head = [model.weights[f"heads.claps.projection.{n}"] for n in ("weight", "bias")]
+                slowed = [torch.lerp(w.detach(), w, 0.01 * trains) for w in head]
+                hidden = functional.linear(x, *slowed).relu() * real[..., None]
             return hidden.sum(1) / real.sum(1, keepdim=True)
 
         def divergence(x: Tensor) -> Tensor:
@@ -172,15 +175,21 @@ class Claps:
         if self.far:
             cosines = functional.cosine_similarity(z_x.detach(), project(probe)).sum()
             covariance = matrix.detach().T.cov()
-            ridged = covariance / covariance.norm() + 5e-4 * torch.eye(len(covariance))
-            away = -self.unit_gradient(cosines, probe) @ ridged.inverse()
-            middle = distant = base + self.far * lengths * functional.normalize(away, dim=-1)
+            ridged = covariance / covariance.norm() + 1e-4 * torch.eye(len(covariance))
+            (away,) = torch.autograd.grad(-cosines, probe)
+            away = away + away.sum(1, keepdim=True) / mask.sum(1)[:, None, None]
+            away = away @ torch.linalg.matrix_power(ridged, -2)
+            middle = base + self.far * lengths * functional.normalize(away, dim=-1)
+            z_x = project(step.memory, step.source_mask, trains=False)
+            z_distant = project(middle, trains=False)
+            z_y, z_imposter = z_y.detach(), None if z_imposter is None else z_imposter.detach()
         else:
             middle = base + self.eta * self.unit_gradient(plain_nce(probe) / sentences, probe)
             probe = middle.detach().requires_grad_()
-            distant = middle - self.eta * self.unit_gradient(divergence(probe) / tokens, probe)
+            back = self.unit_gradient(divergence(probe) / tokens, probe)
+            z_distant = project(middle - self.eta * back)
         extra = z_imposter if self.pos_imposter else None
-        contrast = self.nce(z_x, project(distant), z_y, extra, self.pos_tau or self.tau)
+        contrast = self.nce(z_x, z_distant, z_y, extra, self.pos_tau or self.tau)
         yield term("positive", self.beta, contrast, sentences)
         yield term("kl", self.alpha, divergence(middle), tokens)
         if self.leak_inner_grads:

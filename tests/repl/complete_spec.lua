@@ -77,7 +77,7 @@ describe("completion", function()
     local values = { r = toy.train { recipe = { jo.loss.nll(), jo.claps() }, steps = 1 } }
     assert_adds('ta"] = ', 'r:set { ["claps.be', values)
     assert_adds("inue", "r:cont", values)
-    assert.same({ 1, 0.5 }, {
+    assert.same({ 0.1, 0.5 }, {
       values.r:settable()["claps.beta"],
       values.r:set({ ["claps.beta"] = 0.5 }):settable()["claps.beta"],
     })

@@ -9,18 +9,17 @@ local ABLATIONS = {
   position = { lambda_position = 0 },
 }
 
--- Without the preset, the perturbations take their own defaults.
-local PUBLISHED = { gamma = 0.3, alpha = 0.1, min_one = false }
+local PUBLISHED = { alpha = 0.1 }
 
 local RULES = {
   preset = options.one_of("default", { "default", "published" }),
-  gamma = options.fraction(),
+  gamma = options.fraction(0.3),
   alpha = options.fraction(),
   alpha_shuffle = options.fraction(),
   alpha_replace = options.fraction(),
   p = options.number(0.2, 1e-6, 1),
   smooth = options.boolean(true),
-  min_one = options.boolean(),
+  min_one = options.boolean(false),
   lambda_token = jo.schedule.rule(0.005),
   lambda_position = jo.schedule.rule(0.005),
   labels = options.one_of("split", { "split", "union", "all" }),
@@ -57,14 +56,14 @@ local function piece(make, s, names)
 end
 
 ---@class jo.BlissOptions
----@field preset? "default"|"published" the paper's alpha is 0.1, without `min_one`: "default"
+---@field preset? "default"|"published" the paper's alpha is 0.1, however short the sentence: "default"
 ---@field gamma? number the chance of each perturbation, for each sentence: 0.3
----@field alpha? number the largest share of a sentence that either touches: 0.3
+---@field alpha? number the largest share of a sentence that either touches; by default 0.1, but at least 4 tokens to shuffle and 1 to replace
 ---@field alpha_shuffle? number the shuffle's own share: `alpha`
 ---@field alpha_replace? number the replacement's own share: `alpha`
 ---@field p? number the controller's parameter: 0.2
 ---@field smooth? boolean false always takes the largest count: true
----@field min_one? boolean touch one token where the share rounds down to none: true
+---@field min_one? boolean touch one token where the share rounds down to none: false
 ---@field lambda_token? jo.Schedule the token head's weight: 0.005
 ---@field lambda_position? jo.Schedule the position head's weight: 0.005
 ---@field labels? "split"|"union"|"all" label what each head must undo, all that was touched, or all: "split"

@@ -1,107 +1,11 @@
 --- CLAPS: contrastive learning against an imposter and towards a distant target.
 ---
 ---     loss = α KL(H_mid) + β (NCE(z_y; z_imp) + NCE(z_dist; z_imp))
+local claps_options = require("jostle.methods.claps_options")
 local jo = require("jostle")
 local start = require("jostle.methods.start")
 local contrastive, options = jo.contrastive, jo.options
-
---- Other readings of the method, and what the authors' code does. The presets set them.
----@class jo.ClapsVariants
----@field task? "translation"|"summarization"|"question_generation" which of the authors' scripts a preset follows
----@field pos_tau? number the distant-target term's temperature; `tau` by default
----@field detach_perturbed? boolean the perturbed states do not train the decoder
----@field leak_inner_grads? boolean the inner losses train the projection and the output matrix
----@field norm? "token"|"sequence" what has a step of the given length
----@field exclude_positive? boolean from the denominators
----@field pos_imposter? boolean false keeps the imposter out of the distant-target term
----@field reduction? "mean"|"sum"
----@field perturb_unscaled? boolean work on states from before T5's output scaling
-
----@class jo.ClapsOptions: jo.ClapsVariants
----@field preset? "default"|"published"|"released" "published" follows the authors' presentation, and "released" their code
----@field near? number the imposter's step, as a share of each state's length: 0.05
----@field far? number the distant target's step away, likewise: 0.7
----@field epsilon? number the imposter's step as a length, instead of `near`
----@field eta? number the distant target's step away and its step back as a length, instead of `far`
----@field tau? number 0.1
----@field alpha? jo.Schedule the KL term's weight: 0
----@field beta? jo.Schedule each contrastive term's weight: 0.1
----@field start? number only the head learns until the model gets this share of its target tokens right: 0.4
----@field imposter? boolean|"fluent" false leaves it out; "fluent" decodes it from moved encoder states
----@field distant? boolean false leaves the distant target and the KL out
----@field without? "negative"|"positive" the authors' names for those two ablations
----@field negative_group? integer take negatives from groups of this many rows
----@field all_processes? boolean take negatives from the micro-batches of every process
----@field weight? jo.Schedule of the whole
----@field name? string
-
-local RADIUS = options.number(nil, 0)
-local RULES = {
-  near = RADIUS,
-  far = RADIUS,
-  epsilon = RADIUS,
-  eta = RADIUS,
-  tau = options.positive(0.1),
-  alpha = jo.schedule.rule(),
-  beta = jo.schedule.rule(),
-  start = options.fraction(),
-  imposter = options.one_of(true, { true, false, "fluent" }),
-  distant = options.boolean(true),
-  negative_group = options.integer(nil, 1),
-  all_processes = options.boolean(),
-  weight = jo.schedule.rule(1),
-
-  pos_tau = options.positive(),
-  detach_perturbed = options.boolean(false),
-  leak_inner_grads = options.boolean(false),
-  norm = options.one_of("token", { "token", "sequence" }),
-  exclude_positive = options.boolean(false),
-  pos_imposter = options.boolean(true),
-  reduction = options.one_of("mean", { "mean", "sum" }),
-  perturb_unscaled = options.boolean(false),
-}
-
-local PRESETS = {
-  default = { near = 0.05, far = 0.7, alpha = 0, beta = 0.1, start = start.RULE.default },
-  published = { eta = 3, alpha = 1, beta = 1 },
-  released = { eta = 3, alpha = 0, beta = 0.5, pos_tau = 1, detach_perturbed = true },
-}
-local TASKS = {
-  translation = { epsilon = 3, leak_inner_grads = true },
-  summarization = { epsilon = 1, leak_inner_grads = true },
-  question_generation = { epsilon = 1 },
-}
-local ABLATIONS = { negative = "imposter", positive = "distant" }
-local RIVALS = { near = "epsilon", epsilon = "near", far = "eta", eta = "far" }
-
--- There is no `per`: each term has its own count, which `reduction` sets.
-local ALL_OPTIONS = options.merge(RULES, {
-  preset = options.one_of("default", options.sorted_keys(PRESETS)),
-  task = options.one_of("translation", options.sorted_keys(TASKS)),
-  without = options.one_of(nil, options.sorted_keys(ABLATIONS)),
-  name = options.string(),
-})
-for key, value in pairs(PRESETS.default) do
-  ALL_OPTIONS[key] = options.merge(RULES[key], { default = value }) -- for help to show
-end
-
---- The given options over their preset's, and those that were left to Jostle's defaults.
-local function with_preset(given, chosen)
-  local preset, task, open = chosen.preset, TASKS[chosen.task], {}
-  given = options.merge(given)
-  if chosen.without then given[ABLATIONS[chosen.without]] = false end
-  given.preset, given.task, given.without = nil, nil, nil
-  local of_task = { published = { epsilon = task.epsilon }, released = task }
-  local s = options.merge(PRESETS[preset], of_task[preset], given)
-  for key, rival in pairs(RIVALS) do
-    jo.check(not (given[key] and given[rival]), "jo.claps: give %s or %s, not both", key, rival)
-    if given[rival] then s[key] = nil end
-  end
-  for key in pairs(preset == "default" and options.merge(PRESETS.default, RIVALS) or {}) do
-    open[key] = not (given[key] or given[RIVALS[key]]) or nil
-  end
-  return s, open
-end
+local RULES, ALL_OPTIONS = claps_options.RULES, claps_options.ALL
 
 --- What the released code adds by not clearing the inner losses' gradients.
 local function add_leaks(sums, step, space, H_mid)
@@ -131,10 +35,34 @@ local function pooled_imposter(s, step, space, xi)
   return xi(H_imp, step.batch.target), contrastive.step_ratios(H_imp, step.decoder_states)
 end
 
+-- Cosines ignore the projection's scale, so a small one learns that much faster at the model's rate.
+-- Its gradient is then large, and is scaled down, or it would decide how the model's is clipped.
+local HEAD_SCALE, HEAD_GRADIENT = 0.1, 0.01
+
+local function new_head(s, model)
+  local projection = jo.nn.linear(model.width, model.width)
+  if not s.eta then
+    projection.weight:assign(HEAD_SCALE * projection.weight:detach())
+    projection.bias:assign(0 * projection.bias:detach())
+  end
+  return { projection = projection }
+end
+
+local function with_gradient_share(head, share)
+  local weight = start.eased(head.projection.weight, share):transpose()
+  local bias = start.eased(head.projection.bias, share)
+  return {
+    projection = function(states)
+      return states:matmul(weight) + bias
+    end,
+  }
+end
+
 local function loss(s, step, head, eased)
   local M, H, source, target =
     step.encoder_states, step.decoder_states, step.batch.source, step.batch.target
-  local space = contrastive.space(step.model, head, s)
+  local space =
+    contrastive.space(step.model, s.eta and head or with_gradient_share(head, HEAD_GRADIENT), s)
   local NCE, sums, logged = space.nce, {}, {}
   local function xi(states, side)
     return space.pool(eased(states), side)
@@ -154,10 +82,18 @@ local function loss(s, step, head, eased)
   if not s.distant then return sums, logged end
 
   local trains_W = s.alpha ~= 0 or s.leak_inner_grads
+  -- The step away leaves so little KL that searching back would not pay for its logits.
   local H_dist, KL, H_mid =
     space.distant_target(step, { anchor = z_x, steps = 0, fixed_output = not trains_W })
+  local pool = space.pool
+  -- A far step is made from the source's vector. A head that it trained would learn to read the
+  -- source in that step, find the distant target nearer than the target, and retrieve nothing.
+  if not s.eta then
+    pool = contrastive.space(step.model, with_gradient_share(head, 0), s).pool
+    z_x, z_y, z_imp = pool(eased(M), source), z_y:detach(), z_imp and z_imp:detach()
+  end
   local against = { others = z_y, negative = s.pos_imposter and z_imp or nil, tau = s.pos_tau }
-  sums.kl, sums.positive = eased(KL), NCE(z_x, xi(H_dist, target), against)
+  sums.kl, sums.positive = eased(KL), NCE(z_x, pool(eased(H_dist), target), against)
   logged.distant_ratio = mean(contrastive.step_ratios(H_dist, H))
   if s.leak_inner_grads then add_leaks(sums, step, space, H_mid) end
   return sums, logged
@@ -169,10 +105,9 @@ end
 ---@param given? jo.ClapsOptions
 ---@return jo.Ingredient
 return function(given)
-  local chosen, open = with_preset(given, options.read("jo.claps", given, ALL_OPTIONS))
+  local chosen, open =
+    claps_options.with_preset(given, options.read("jo.claps", given, ALL_OPTIONS))
   local s, ingredient = jo.method("jo.claps", "claps", chosen, RULES)
-  local message = "jo.claps: a fluent imposter's radius is a share; give near, not epsilon"
-  jo.check(s.imposter ~= "fluent" or not (given or {}).epsilon, message)
   local function term(weight, per)
     return { weight = weight, per = s.reduction == "sum" and "update" or per }
   end
@@ -188,7 +123,7 @@ return function(given)
       leaked_kl = term(nil, "token"),
     },
     init = function(model)
-      return { projection = jo.nn.linear(model.width, model.width) }
+      return new_head(s, model)
     end,
     loss = function(step, head, eased)
       return loss(s, step, head, eased)
@@ -197,7 +132,7 @@ return function(given)
   -- The terms' counts were fixed above, so `run:set` must not seem to change them.
   claps.rules = options.merge(RULES, { reduction = options.one_of(nil, { s.reduction }) })
   -- Nor a share, where a length overrides it.
-  claps.rules.near = not s.epsilon and RADIUS or nil
-  claps.rules.far = not s.eta and RADIUS or nil
+  claps.rules.near = not s.epsilon and RULES.near or nil
+  claps.rules.far = not s.eta and RULES.far or nil
   return claps
 end

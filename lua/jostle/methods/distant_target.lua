@@ -66,15 +66,15 @@ end
 -- The tangent of a convex function falls too fast, so a row tries a longer step than that.
 local FIRST_TRUST, AFTER_GAIN, AFTER_LOSS = 1.5, 1.2, 1 / 3
 
--- A KL of 0 lies only at H. A row is right enough at this share of its NLL, and never above this.
-local ENOUGH_OF_NLL, MOST_ENOUGH = 0.05, 0.1
+-- A KL of 0 lies only at H, so a row stops at a share of its NLL, or at this KL if that is less.
+local ENOUGH_OF_NLL, ENOUGH_KL = 0.05, 0.1
 
 --- Lowers each row's KL, given it and its gradient at X. A row's step is a multiple of the length at
 --- which its tangent is low enough (Polyak's). A row that this makes worse stays where it is, and
 --- next tries a shorter one.
 local function search_back(step, X, gradient, kl, steps)
   local nll = -jo.no_grad(step.model.logp, step.model, step.decoder_states, step.batch.target)
-  local enough, trust = (ENOUGH_OF_NLL * nll):clamp(0, MOST_ENOUGH), FIRST_TRUST
+  local enough, trust = (ENOUGH_OF_NLL * nll):clamp(0, ENOUGH_KL), FIRST_TRUST
   for n = 1, steps do
     local excess = (kl - enough):relu():reshape(-1, 1)
     local length = trust * excess / ((gradient * gradient):sum(2, true) + 1e-12)
@@ -94,9 +94,9 @@ local function search_back(step, X, gradient, kl, steps)
 end
 
 -- Each of Newton's iterations doubles the range of eigenvalues that it has inverted.
-local SAMPLED_TOKENS, RIDGE, NEWTON_ITERATIONS = 4096, 5e-4, 15
+local SAMPLED_TOKENS, RIDGE, NEWTON_ITERATIONS = 4096, 1e-4, 17
 
---- The inverse covariance of the output matrix's rows, up to a factor. It turns a direction
+--- The squared inverse covariance of the output matrix's rows, up to a factor. It turns a direction
 --- towards those in which a state can move far and its logits little.
 local function quiet_directions(model)
   local W, sample = (model.weights["output.weight"] or model.weights["embedding.weight"]), {}
@@ -110,20 +110,21 @@ local function quiet_directions(model)
   for _ = 1, NEWTON_ITERATIONS do
     inverse = 2 * inverse - inverse:matmul(scaled):matmul(inverse)
   end
-  return inverse
+  return inverse:matmul(inverse)
 end
 
 local function by_search(step, s, H, anchor)
   local target = step.batch.target
   local away = jo.grad(function(X)
     return -jo.cosine(anchor, s.pool(X, target)):sum()
-  end, H):matmul(quiet_directions(step.model))
+  end, H)
+  -- A token that a head's ReLU shuts off has no gradient of its own, and follows its sentence.
+  away = (away + jo.spread(jo.pool(away, target), target)):matmul(quiet_directions(step.model))
   local H_mid = H + stride.along(away, H, target, { share = s.far, norm = s.norm })
-  -- With a fixed output the KL is only read, which needs no gradient.
   if s.steps == 0 then
-    return H_mid,
-      (divergence(step, s.fixed_output and H_mid:detach() or H_mid, s.fixed_output)),
-      H_mid
+    -- With a fixed output the KL is only read, which needs no gradient.
+    local kl = divergence(step, s.fixed_output and H_mid:detach() or H_mid, s.fixed_output)
+    return H_mid, kl, H_mid
   end
   local gradient, kl, rows = with_gradient(divergence, step, H_mid, s.fixed_output)
   local found = search_back(step, H_mid:detach(), gradient, rows, s.steps)
@@ -145,7 +146,8 @@ end
 ---@field all_processes? boolean likewise
 
 --- States far from the source in the pooled space that still give H's distribution. They step away
---- to H_mid = H - far |H| unit(∂cos(source, target)/∂H), and then back down the KL from H's outputs.
+--- to H_mid, down their cosine with the source in the directions that change the logits least, and
+--- then back down the KL from H's outputs.
 ---
 ---     local H_dist, kl = jo.contrastive.distant_target(step, { far = 1, steps = 8 })
 ---@param step jo.Step

@@ -36,8 +36,16 @@ local function another_teaches(recipe, own_loss)
   return false
 end
 
+--- The same values, which pass back only a share of their gradient.
+---@param x jo.Tensor
+---@param share number
+---@return jo.Tensor
+function start.eased(x, share)
+  return share == 1 and x or x:detach() + share * (x - x:detach())
+end
+
 --- An ingredient's fields, under the setting `s.start`. In place of a state, its loss gets
---- `eased(x)`: the same values, which pass back only the share of their gradient that has started.
+--- `eased(x)`, at the share that has started.
 ---@param s { start?: number }
 ---@param fields table
 ---@return table
@@ -46,7 +54,7 @@ function start.late(s, fields)
     local waits = (s.start or 0) > 0 and another_teaches(step.recipe, loss)
     local share = waits and share_started(s.start, step, state) or 1
     local sums, logged = fields.loss(step, head, function(x)
-      return share == 1 and x or x:detach() + share * (x - x:detach())
+      return start.eased(x, share)
     end)
     logged.started = s.start and share
     return sums, logged

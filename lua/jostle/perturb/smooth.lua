@@ -20,11 +20,11 @@ function smooth.count(rng, cap, p)
 end
 
 local RULES = {
-  gamma = options.tuned(options.fraction(0.3)),
-  alpha = options.tuned(options.fraction(0.3)),
+  gamma = options.fraction(0.3),
+  alpha = options.tuned(options.fraction()),
   p = P,
   smooth = options.boolean(true),
-  min_one = options.tuned(options.boolean(true)),
+  min_one = options.boolean(false),
 }
 
 local function count_true(flags)
@@ -35,9 +35,13 @@ local function count_true(flags)
   return count
 end
 
-local function cap_of(s, length)
-  local least = s.min_one and s.alpha > 0 and math.min(1, length) or 0
-  return math.max(math.floor(s.alpha * length + 1e-9), least)
+-- The paper's share would never reorder a sentence under 20 tokens, nor touch one under 10. So with
+-- no alpha, an edit may take this many tokens of any sentence.
+local USUAL_ALPHA, USUAL_CAPS = 0.1, { shuffle = 4, replace = 1 }
+
+local function cap_of(method, s, length)
+  local least = not s.alpha and USUAL_CAPS[method] or s.min_one and 1 or 0
+  return math.max(math.floor((s.alpha or USUAL_ALPHA) * length + 1e-9), math.min(least, length))
 end
 
 --- An ingredient that, with probability gamma, calls edit(source, i, slots, l, rng) on a sentence.
@@ -50,7 +54,7 @@ local function controlled(method, given, marks, edit)
       local earlier = count_true(source[marks])
       for i = 1, batch.size do
         local own, slots = rng:for_pair(batch.index[i]), source:ordinary(i)
-        local cap = cap_of(s, #slots)
+        local cap = cap_of(method, s, #slots)
         if own:uniform() < s.gamma and cap > 0 then
           edit(source, i, slots, s.smooth and smooth.count(own, cap, s.p) or cap, own)
         end
@@ -63,15 +67,15 @@ end
 
 ---@class jo.SmoothOptions
 ---@field gamma? number the chance that a sentence is touched: 0.3
----@field alpha? number the largest share of its tokens, rounded down: 0.3
+---@field alpha? number the largest share of its tokens, rounded down; by default 0.1, but at least 4 tokens to shuffle and 1 to replace
 ---@field p? number the controller's parameter: 0.2
 ---@field smooth? boolean false always takes the largest count
----@field min_one? boolean touch one token where the share rounds down to none: true
+---@field min_one? boolean touch one token where the share rounds down to none
 ---@field name? string
 
 --- Permutes one window of l consecutive source tokens.
 ---
----     jo.perturb.shuffle { gamma = 0.5, alpha = 0.2 }
+---     jo.perturb.shuffle { gamma = 0.5, alpha = 0.3 }
 ---@param given? jo.SmoothOptions
 ---@return jo.Ingredient
 function smooth.shuffle(given)
@@ -86,7 +90,7 @@ end
 
 --- Gives l distinct source slots a random token each.
 ---
----     jo.perturb.replace { gamma = 0.5, alpha = 0.2 }
+---     jo.perturb.replace { gamma = 0.5, alpha = 0.3 }
 ---@param given? jo.SmoothOptions
 ---@return jo.Ingredient
 function smooth.replace(given)
