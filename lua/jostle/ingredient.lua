@@ -20,7 +20,7 @@ local ingredient = {}
 ---@field embed? fun(step: jo.Step, side: jo.Side, x: jo.Tensor): jo.Tensor? returns changed embeddings
 ---@field embed_at? "tokens"|"input" after lookup, or after positions and dropout
 ---@field loss? fun(step: jo.Step, head: any, state: jo.State): (jo.Tensor|table<string, jo.Tensor>)?, table? a sum, or sums for `terms`; then values to log
----@field remember? fun(state: jo.State, logged: table<string, number>, row: table<string, number>): jo.State the state for the next update, from what it logged over this one, or what all did
+---@field remember? fun(state: jo.State, logged: table<string, number>): jo.State the state for the next update, from what it logged over this one
 ---@field weight? jo.Schedule 1 by default
 ---@field per? jo.Per "token" by default
 ---@field terms? table<string, jo.Term>

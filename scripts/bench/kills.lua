@@ -34,7 +34,7 @@ local function train(path, name)
     recipe = {
       jo.loss.nll { smoothing = 0.1 },
       jo.bliss { alpha = 0.5 },
-      jo.claps {},
+      jo.claps { epsilon = 0.5, eta = 0.5, beta = 0.1 },
       jo.reinforce { max_length = 4, weight = 0.1 },
     },
     optimizer = best and jo.optim.adam { lr = lr } or jo.optim.adafactor { lr = lr },

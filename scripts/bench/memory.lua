@@ -61,7 +61,12 @@ function WORK.updates()
       dir = path,
       data = micro.corpus(4000, 12, 2),
       valid = micro.corpus(50, 12, 3),
-      recipe = { jo.loss.nll {}, jo.bliss {}, jo.claps {}, { name = "watch", perturb = watch } },
+      recipe = {
+        jo.loss.nll {},
+        jo.bliss { preset = "published" },
+        jo.claps { preset = "published" },
+        { name = "watch", perturb = watch },
+      },
       steps = count,
       batch_tokens = 128,
       save_every = SAVE_EVERY,

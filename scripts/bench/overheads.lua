@@ -23,7 +23,8 @@ local function warm_run(method)
 end
 
 -- With one seed, the two runs take the same batches.
-local runs, extra, outside = { warm_run(), warm_run(jo.bliss {}) }, {}, { {}, {} }
+local runs, extra, outside =
+  { warm_run(), warm_run(jo.bliss { preset = "published" }) }, {}, { {}, {} }
 for round = 1, ROUNDS do
   local seconds = {}
   for turn = 1, 2 do

@@ -22,7 +22,7 @@ local KINDS = {
 local TOLERANCES = { fp32 = { 1e-4, 1e-3 }, bf16 = { 2e-2, 1e-1 } }
 
 local function methods()
-  return { jo.loss.nll { smoothing = 0.1 }, jo.bliss {}, jo.claps { epsilon = 0.5, eta = 0.5 } }
+  return { jo.loss.nll { smoothing = 0.1 }, jo.bliss {}, jo.claps { start = 0 } }
 end
 
 local function new_model(kind, device)

@@ -73,6 +73,19 @@ describe("a late start", function()
     assert.same({ 51 }, start_of(stuck_at(0), { start = 0.01 }, 60))
   end)
 
+  it("goes on from the middle of its rise in a resumed run", function()
+    local function rising(given)
+      local perfect = teacher(function()
+        return 1
+      end)
+      return toy.train(jo.options.merge(given, { recipe = { perfect, jo.claps {} } }))
+    end
+    toy.in_folder(function(dir)
+      assert.near(0.5, rising({ dir = dir, steps = 13 }).history[13]["claps.started"], 0.4)
+      assert.same(rising({ steps = 16 }).history, rising({ dir = dir, steps = 16 }).history)
+    end)
+  end)
+
   it("waits for nothing in a recipe that teaches nothing else", function()
     local run = toy.train { recipe = { jo.claps {} }, steps = 1 }
     assert.equal(1, run.history[1]["claps.started"])

@@ -20,6 +20,14 @@ describe("a run's warnings", function()
     assert.equal(0, count("add jo.loss.nll", { jo.loss.nll {}, jo.bliss {} }))
   end)
 
+  it("give an ingredient's first message, and no more", function()
+    local function warn(row)
+      return row.step >= 2 and "now at " .. row.step or nil
+    end
+    local recipe = { jo.loss.nll {}, { name = "own", perturb = function() end, warn = warn } }
+    assert.same({ 1, 1 }, { count("own: now at", recipe), count("own: now at 2", recipe) })
+  end)
+
   it("name a term that has no gradient, unless it is 0 or the model is frozen", function()
     local function detached(step)
       return (step.decoder_states:detach() ^ 2):sum()

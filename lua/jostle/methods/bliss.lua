@@ -9,11 +9,12 @@ local ABLATIONS = {
   position = { lambda_position = 0 },
 }
 
-local PUBLISHED = { alpha = 0.1 }
+-- Without the preset, the perturbations take their own defaults.
+local PUBLISHED = { gamma = 0.3, alpha = 0.1 }
 
 local RULES = {
   preset = options.one_of("default", { "default", "published" }),
-  gamma = options.fraction(0.3),
+  gamma = options.fraction(),
   alpha = options.fraction(),
   alpha_shuffle = options.fraction(),
   alpha_replace = options.fraction(),

@@ -13,24 +13,33 @@ local UPDATES_IF_NEW, UPDATES_IF_TRAINED, TRAINED_ACCURACY = 5000, 100, 0.2
 -- a new head some updates to itself on a pretrained model too.
 local RISE, ACCURACY_MEMORY = 0.1, 0.95
 
-local function share_started(threshold, step, state)
-  local is_trained = (state.first_accuracy or 0) >= TRAINED_ACCURACY
-  local elapsed = step.update / (is_trained and UPDATES_IF_TRAINED or UPDATES_IF_NEW)
-  local share = math.max(elapsed, state.accuracy or 0) / RISE - threshold / RISE
-  return math.min(math.max(share, state.started or 0), 1)
+-- How far each history has been read. An ingredient's state would cost a GPU a wait in each update.
+local readings = setmetatable({}, { __mode = "k" })
+
+local function read_history(step)
+  local read = readings[step.history] or { updates = 0, accuracy = 0, best = 0 }
+  for update = read.updates + 1, step.update - 1 do
+    local row = step.history[update]
+    if not row.skipped then
+      local accuracy = row["nll.accuracy"] or 0
+      read.first = read.first or accuracy
+      read.accuracy = ACCURACY_MEMORY * read.accuracy + (1 - ACCURACY_MEMORY) * accuracy
+      read.best = math.max(read.best, read.accuracy)
+    end
+  end
+  read.updates, readings[step.history] = step.update - 1, read
+  return read
 end
 
-local function remember(state, logged, row)
-  local accuracy = row["nll.accuracy"] or 0
-  return {
-    started = logged.started,
-    first_accuracy = state.first_accuracy or accuracy,
-    accuracy = ACCURACY_MEMORY * (state.accuracy or 0) + (1 - ACCURACY_MEMORY) * accuracy,
-  }
+local function share_started(threshold, step)
+  local read = read_history(step)
+  local is_trained = (read.first or 0) >= TRAINED_ACCURACY
+  local elapsed = step.update / (is_trained and UPDATES_IF_TRAINED or UPDATES_IF_NEW)
+  return math.min(math.max(math.max(elapsed, read.best) / RISE - threshold / RISE, 0), 1)
 end
 
 local function another_teaches(recipe, own_loss)
-  for _, part in ipairs(recipe or {}) do
+  for _, part in ipairs(recipe) do
     if part.loss and part.loss ~= own_loss and not part.auxiliary then return true end
   end
   return false
@@ -50,16 +59,16 @@ end
 ---@param fields table
 ---@return table
 function start.late(s, fields)
-  local function loss(step, head, state)
-    local waits = (s.start or 0) > 0 and another_teaches(step.recipe, loss)
-    local share = waits and share_started(s.start, step, state) or 1
+  local function loss(step, head)
+    local waits = (s.start or 0) > 0 and step.history and another_teaches(step.recipe, loss)
+    local share = waits and share_started(s.start, step) or 1
     local sums, logged = fields.loss(step, head, function(x)
       return start.eased(x, share)
     end)
     logged.started = s.start and share
     return sums, logged
   end
-  return jo.options.merge(fields, { loss = loss, remember = remember })
+  return jo.options.merge(fields, { loss = loss })
 end
 
 return start

@@ -30,6 +30,7 @@ local step = {}
 ---@field scratch table shared by the ingredients for this micro-batch
 ---@field recipe? jo.Ingredient[] the run's, to read
 ---@field data? jo.Corpus the run's training data
+---@field history? table<string, number>[] the run's rows before this update, to read by number
 ---@field encoder_states jo.Tensor [source tokens, width]
 ---@field decoder_states jo.Tensor [target tokens, width], as they enter the output matrix
 ---@field likelihood? jo.Tensor the summed, unsmoothed NLL of these states, if a term has computed it
@@ -44,7 +45,7 @@ function Step:__tostring()
 end
 
 --- A step that has not run yet.
----@param fields { model: jo.Model, batch: jo.Batch, stream: jo.Rng, dropout: boolean, update?: integer, planned?: integer, embedders?: jo.Embedder[], scratch?: table, recipe?: jo.Ingredient[], data?: jo.Corpus }
+---@param fields { model: jo.Model, batch: jo.Batch, stream: jo.Rng, dropout: boolean, update?: integer, planned?: integer, embedders?: jo.Embedder[], scratch?: table, recipe?: jo.Ingredient[], data?: jo.Corpus, history?: table }
 ---@return jo.Step
 function step.new(fields)
   local defaults = { update = 0, scratch = {}, embedders = {}, rng = fields.stream:fork("step") }
@@ -186,6 +187,7 @@ function Step:forward(given)
     scratch = self.scratch,
     recipe = self.recipe,
     data = self.data,
+    history = self.history,
     embedders = embedders,
     dropout = self.dropout and settings.dropout ~= false,
     stream = settings.dropout == "same" and self.stream or self.rng:split(),

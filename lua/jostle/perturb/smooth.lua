@@ -20,7 +20,7 @@ function smooth.count(rng, cap, p)
 end
 
 local RULES = {
-  gamma = options.fraction(0.3),
+  gamma = options.tuned(options.fraction(0.3)),
   alpha = options.tuned(options.fraction()),
   p = P,
   smooth = options.boolean(true),

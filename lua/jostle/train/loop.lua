@@ -92,6 +92,7 @@ local function take_update(run, planned)
     model = run.model,
     recipe = run.settings.recipe,
     data = run.settings.data,
+    history = run.history,
     number = run.step + 1,
     planned = planned,
     stream = random.new(run.settings.seed):fork("update", run.step + 1),

@@ -28,7 +28,7 @@ function memory.advance(job)
       row = row or job.tally:read()
       local state, logged = options.merge(job.states[part.name]), logged_by(part, row)
       -- Values that are not finite mean a skipped update, which the loop reports.
-      if STATE.accepts(logged) then state = part.remember(state, logged, options.merge(row)) end
+      if STATE.accepts(logged) then state = part.remember(state, logged) end
       states[part.name] =
         options.merge(options.argument(part.name, "the result of remember", state, STATE))
     end

@@ -13,6 +13,7 @@ local update = {}
 ---@field model jo.Model
 ---@field recipe jo.Ingredient[]
 ---@field data jo.Corpus
+---@field history? table<string, number>[]
 ---@field number integer
 ---@field planned? integer
 ---@field stream jo.Rng
@@ -179,6 +180,7 @@ function update.perturbed(job, batches)
       planned = job.planned,
       recipe = job.recipe,
       data = job.data,
+      history = job.history,
       stream = job.stream:for_batch(job.team and job.team:number_of(i) or i),
       dropout = true,
       embedders = embedders,
