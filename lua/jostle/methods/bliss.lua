@@ -59,7 +59,7 @@ end
 ---@class jo.BlissOptions
 ---@field preset? "default"|"published" the paper's alpha is 0.1, however short the sentence: "default"
 ---@field gamma? number the chance of each perturbation, for each sentence: 0.3
----@field alpha? number the largest share of a sentence that either touches; by default 0.1, but at least 4 tokens to shuffle and 1 to replace
+---@field alpha? number the largest share of a sentence that either touches; by default 0.05, but at least 4 tokens to shuffle and 1 to replace
 ---@field alpha_shuffle? number the shuffle's own share: `alpha`
 ---@field alpha_replace? number the replacement's own share: `alpha`
 ---@field p? number the controller's parameter: 0.2

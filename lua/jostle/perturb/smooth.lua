@@ -35,9 +35,9 @@ local function count_true(flags)
   return count
 end
 
--- The paper's share would never reorder a sentence under 20 tokens, nor touch one under 10. So with
--- no alpha, an edit may take this many tokens of any sentence.
-local USUAL_ALPHA, USUAL_CAPS = 0.1, { shuffle = 4, replace = 1 }
+-- The paper's share of 0.1 never reorders a sentence under 20 tokens nor touches one under 10, and
+-- costs a short fine-tuning on long ones. So with no alpha, an edit's cap is at least these tokens.
+local USUAL_ALPHA, USUAL_CAPS = 0.05, { shuffle = 4, replace = 1 }
 
 local function cap_of(method, s, length)
   local least = not s.alpha and USUAL_CAPS[method] or s.min_one and 1 or 0
@@ -67,7 +67,7 @@ end
 
 ---@class jo.SmoothOptions
 ---@field gamma? number the chance that a sentence is touched: 0.3
----@field alpha? number the largest share of its tokens, rounded down; by default 0.1, but at least 4 tokens to shuffle and 1 to replace
+---@field alpha? number the largest share of its tokens, rounded down; by default 0.05, but at least 4 tokens to shuffle and 1 to replace
 ---@field p? number the controller's parameter: 0.2
 ---@field smooth? boolean false always takes the largest count
 ---@field min_one? boolean touch one token where the share rounds down to none

@@ -8,7 +8,7 @@ local ticks = require("jostle.plot.ticks")
 
 local cloud = {}
 
-cloud.SIZE = { width = 480, height = 370 }
+local SIZE, SIZE_WITH_DECODES = { width = 480, height = 370 }, { width = 720, height = 540 }
 local MAX_LABELS, CROWD = 100, 500
 local PAIR = options.integer(nil, 1)
 local PAIRS = options.list(PAIR)
@@ -81,6 +81,7 @@ end
 ---@field points jo.Point[]
 ---@field subtitle string
 ---@field request? integer|integer[] how many pairs to label, or which
+---@field size { width: number, height: number } of its figure, unless that is given
 ---@field by_side boolean colours tell sides, not pairs
 
 ---@param where string the function, as the user calls it
@@ -102,7 +103,12 @@ function cloud.read(where, embedding, settings)
   end
   -- In a crowd, seven colours tell no pair from another, and labels hide points.
   local crowded = pair_count > CROWD
+  local size = SIZE
+  for _, point in ipairs(points) do
+    if point.side == "imposter" then size = SIZE_WITH_DECODES end
+  end
   return {
+    size = size,
     vectors = vectors,
     points = points,
     subtitle = subtitle,

@@ -40,7 +40,7 @@ local function plot_pca(embedding, given)
       scatter.draw(canvas, frame, spots, shown)
     end)
   end
-  return Figure.single(WHERE, panel, settings, cloud.SIZE)
+  return Figure.single(WHERE, panel, settings, shown.size)
 end
 
 return plot_pca

@@ -69,7 +69,7 @@ local function plot_tsne(embedding, given)
     canvas:rectangle(frame, { stroke = style.RULE, line_width = 0.6 })
     scatter.draw(canvas, frame, spots_in(frame, coordinates), shown)
   end
-  return Figure.single(WHERE, panel, settings, cloud.SIZE)
+  return Figure.single(WHERE, panel, settings, shown.size)
 end
 
 return plot_tsne

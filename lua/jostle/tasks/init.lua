@@ -114,7 +114,8 @@ function tasks.load(name, given)
   end
   task.train, task.valid, task.test = parts.read(definition, preset, settings)
   task.model = model_maker(preset.model, settings.model, task)
-  task.training = train_settings.override(preset.training, settings.training)
+  local tuned = { optimizer = not settings.model and preset.optimizer or nil }
+  task.training = train_settings.override(options.merge(preset.training, tuned), settings.training)
   if definition.finish then definition.finish(task, preset, settings) end
   task.training.data, task.training.valid = task.train, task.valid
   return task

@@ -8,6 +8,7 @@ local presets = {}
 ---@field read fun(folder: jo.DataFolder): jo.Corpus, jo.Corpus, jo.Corpus train, valid and test
 ---@field paper_pairs? integer how many pairs the paper trained on
 ---@field model string|table a pretrained model, or the options of `jo.models.transformer`
+---@field optimizer? jo.Optimizer tuned for that model, and not used for another
 ---@field training table
 ---@field decode table
 ---@field metrics any[]

@@ -86,6 +86,8 @@ return {
     ["mlqe-pe-ro-en"] = presets.laptop {
       read = post_edited,
       model = presets.T5,
+      -- t5-small has never translated this way, and the default rate would be a weak baseline.
+      optimizer = jo.optim.adafactor { lr = jo.schedule.linear { peak = 2e-3, warmup = 20 } },
       training = { prefix = "translate Romanian to English: ", batch_sentences = 16, steps = 200 },
       decode = { beam = 1, max_length = 80 },
       metrics = { "bleu", "chrf" },
