@@ -2,6 +2,7 @@
 --- and after and what the imposters and distant targets decode to, and draws the sentence vectors.
 local jo = require("jostle")
 local arguments = require("jostle.cli.arguments")
+local defaults = require("jostle.train.defaults")
 local errors = require("jostle.errors")
 local files = require("jostle.files")
 local installation = require("jostle.installation")
@@ -51,7 +52,8 @@ local function from_scratch(train, test)
     end,
     train = train,
     test = test:filter(is_short):take(given.limit),
-    timed_pairs = 3000,
+    timed_pairs = 6000,
+    timed_batch = defaults.BATCH_TOKENS, -- which a run of many epochs gets, and one would not
   }
 end
 
@@ -77,14 +79,15 @@ local function pretrained(name, train, test)
 end
 
 local function train_on(model, data, length)
-  local recipe = { jo.loss.nll {}, jo.bliss {}, jo.claps {} }
+  local recipe = { defaults.likelihood(model), jo.bliss {}, jo.claps {} }
   return jo.train(jo.options.merge(length, { model = model, data = data, recipe = recipe }))
 end
 
 --- The pairs and the epochs that fit the time, as a trial on another copy of the model shows.
 local function fitting_the_time(setup)
   log.info("timing a trial, to fit %g minutes", given.minutes)
-  local trial = train_on(setup.model(), setup.train:take(setup.timed_pairs), { epochs = 1 })
+  local once = { epochs = 1, batch_tokens = setup.timed_batch }
+  local trial = train_on(setup.model(), setup.train:take(setup.timed_pairs), once)
   local pairs = math.ceil(setup.timed_pairs * given.minutes * 60 / trial.seconds)
   return setup.train:take(pairs), { epochs = math.max(1, math.floor(pairs / setup.train:size())) }
 end

@@ -3,7 +3,6 @@ local jo = require("jostle")
 local mistake = require("tests.support.mistakes")
 local numbers = require("tests.support.numbers")
 local toy = require("tests.support.toy")
-local warnings = require("tests.support.warnings")
 
 local contrastive = jo.contrastive
 

@@ -71,8 +71,8 @@ describe("jo.plot.tsne", function()
         local side = ({ "source", "target", "imposter", "distant" })[i % 4 + 1]
         points[i + 1] = { pair = math.floor(i / 4) + 1, side = side, text = texts[i % 4 + 1] }
       end
-      local embedding = { vectors = jo.rng(1):normal { 20, 4 }, points = points }
-      local page = render(jo.plot.tsne(embedding, { labels = 1 }))
+      local perturbed = { vectors = jo.rng(1):normal { 20, 4 }, points = points }
+      local page = render(jo.plot.tsne(perturbed, { labels = 1 }))
       assert.same({ "× " .. texts[3] }, page:texts("^× "))
       assert.same({ "▲ far" }, page:texts("^▲ "))
       return select(2, frames_and_labels(page))[1]

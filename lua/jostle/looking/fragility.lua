@@ -19,7 +19,7 @@ local function overtakings(model, H, D, ids)
       local logits = model:logits(states:slice(1, first, last))
       return logits - logits:pick(own):reshape(-1, 1)
     end
-    local speeds = lead(D) / (-lead(H)):clamp(1e-12)
+    local speeds = lead(D) / -lead(H):minimum(-1e-12)
     local fastest = speeds:argmax():totable()
     for n, speed in ipairs(speeds:max(2):totable()) do
       radii[first + n - 1], tokens[first + n - 1] =

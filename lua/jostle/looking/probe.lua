@@ -37,7 +37,7 @@ function probe.space(model, radius)
 end
 
 --- A share of each state's length or a length; with neither, Jostle's choice.
----@alias jo.Radius { near?: number, far?: number, epsilon?: number, eta?: number }
+---@alias jo.Radius table<"near"|"far"|"epsilon"|"eta", number>
 
 local function radii_of(where, model, given, share, length)
   local message = "%s: give %s or %s, not both"

@@ -82,7 +82,7 @@ end
 
 --- The imposter, read place by place.
 ---@param step jo.Step
----@param radius { near?: number, epsilon?: number }
+---@param radius jo.Radius
 ---@return jo.Reading[]
 function readings.imposter(step, radius)
   local H, forced = step.decoder_states, forced_texts(step)
@@ -97,7 +97,7 @@ end
 
 --- The distant target, read place by place.
 ---@param step jo.Step
----@param radius { far?: number, eta?: number }
+---@param radius jo.Radius
 ---@return jo.Reading[]
 function readings.distant(step, radius)
   local states = probe.space(step.model, radius).distant_target(step, { fixed_output = true })

@@ -73,8 +73,8 @@ local ENOUGH_OF_NLL, ENOUGH_KL = 0.05, 0.1
 --- which its tangent is low enough (Polyak's). A row that this makes worse stays where it is, and
 --- next tries a shorter one.
 local function search_back(step, X, gradient, kl, steps)
-  local nll = -jo.no_grad(step.model.logp, step.model, step.decoder_states, step.batch.target)
-  local enough, trust = (ENOUGH_OF_NLL * nll):clamp(0, ENOUGH_KL), FIRST_TRUST
+  local logp = jo.no_grad(step.model.logp, step.model, step.decoder_states, step.batch.target)
+  local enough, trust = -(logp * ENOUGH_OF_NLL):clamp(-ENOUGH_KL, 0), FIRST_TRUST
   for n = 1, steps do
     local excess = (kl - enough):relu():reshape(-1, 1)
     local length = trust * excess / ((gradient * gradient):sum(2, true) + 1e-12)

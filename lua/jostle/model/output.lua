@@ -113,9 +113,9 @@ function Model:kl(p, q, given)
   check("model:kl", p)
   check("model:kl", q)
   local weights = settings.weights and tensor.coerce("model:kl", settings.weights, "fp32", q)
-  local by_row, described = ffi.new("jo_tensor *[1]"), native.struct("jo_output", output)
-  local sum = tensor.make(C.jo_output_kl, by_row, described, p, q, weights, settings.fixed_p)
-  local rows = tensor.wrap(by_row[0], true)
+  local place, described = ffi.new("jo_tensor *[1]"), native.struct("jo_output", output)
+  local sum = tensor.make(C.jo_output_kl, place, described, p, q, weights, settings.fixed_p)
+  local rows = tensor.wrap(place[0], true)
   if settings.by_row then return sum, rows end
   return sum
 end

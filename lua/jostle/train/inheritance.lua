@@ -38,7 +38,7 @@ function inheritance.open(s, changes)
   end
   local chosen = not set[s.optimizer.settings] and s.optimizer.chosen
   for _, key in ipairs(chosen and CHOICES or {}) do
-    open["optimizer." .. key] = chosen[key] == nil or nil
+    open["optimizer." .. key] = s.optimizer.chosen[key] == nil or nil
   end
   return table.concat(options.sorted_keys(open), " ")
 end
