@@ -14,7 +14,7 @@ local PUBLISHED = { gamma = 0.3, alpha = 0.1 }
 
 local RULES = {
   preset = options.one_of("default", { "default", "published" }),
-  gamma = options.fraction(),
+  gamma = options.fraction(0.3),
   alpha = options.fraction(),
   alpha_shuffle = options.fraction(),
   alpha_replace = options.fraction(),
@@ -38,6 +38,7 @@ local function read(given)
   for _, key in ipairs(options.sorted_keys(s.switchout and given or {})) do
     jo.check(BESIDE_SWITCHOUT[key], "jo.bliss: %s has no meaning with switchout", key)
   end
+  s.gamma = (given or {}).gamma
   return options.merge(s.preset == "published" and PUBLISHED or nil, s, ABLATIONS[s.without])
 end
 
