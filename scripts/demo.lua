@@ -88,8 +88,8 @@ local function fitting_the_time(setup)
   log.info("timing a trial, to fit %g minutes", given.minutes)
   local once = { epochs = 1, batch_tokens = setup.timed_batch }
   local trial = train_on(setup.model(), setup.train:take(setup.timed_pairs), once)
-  local pairs = math.ceil(setup.timed_pairs * given.minutes * 60 / trial.seconds)
-  return setup.train:take(pairs), { epochs = math.max(1, math.floor(pairs / setup.train:size())) }
+  local count = math.ceil(setup.timed_pairs * given.minutes * 60 / trial.seconds)
+  return setup.train:take(count), { epochs = math.max(1, math.floor(count / setup.train:size())) }
 end
 
 local function mean_of_last(history, name)
