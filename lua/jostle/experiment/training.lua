@@ -137,12 +137,12 @@ local function train(run, variant, model, parent)
   local given = options.merge(variant.train, { model = model, dir = run.dir, seed = run.seed })
   local s, path = settings.read(given), run.dir .. "/run.json"
   local earlier = read_record(path)
-  local described = earlier.settings and settings.as_resumed(s, earlier.settings)
+  local augmented = { augment = variant.augment and "a function" }
+  local afresh = options.merge(settings.describe(s), augmented)
   local asked = {
-    settings = options.merge(
-      described or settings.describe(s),
-      { augment = variant.augment and "a function" }
-    ),
+    settings = earlier.settings
+        and options.merge(settings.as_resumed(s, earlier.settings), augmented)
+      or afresh,
     steps = s.steps,
     epochs = s.epochs,
     start = sample_weights(model),
@@ -156,7 +156,7 @@ local function train(run, variant, model, parent)
   if state and state.step > 0 then
     asked.code = earlier.code
   else
-    asked.settings = options.merge(settings.describe(s), { augment = asked.settings.augment })
+    asked.settings = afresh
     store.write(path, asked)
   end
   log.info("training %s, seed %d", variant.title, run.seed)

@@ -36,7 +36,7 @@ end
 ---@return number[] radii
 ---@return integer[][] beginnings
 function fragility.measure(step)
-  local greedy = step:generate {}
+  local greedy = step:generate { encoder_states = step.encoder_states }
   local own = step:forward { target = greedy, encoder_states = step.encoder_states }
   local H, offsets = own.decoder_states, greedy.offsets
   local uphill = contrastive.imposter(own, { near = 1 }) - H

@@ -104,7 +104,8 @@ end
 
 local function read_batch(step, among, nears, fars)
   local greedy, radii, beginnings = fragility.measure(step)
-  local continuations = step:generate({ beginnings = beginnings }):texts()
+  local onwards = { encoder_states = step.encoder_states, beginnings = beginnings }
+  local continuations = step:generate(onwards):texts()
   local common, imposters, fluents, distants = {}, {}, {}, {}
   for i, forced in ipairs(readings.forced(step)) do
     common[i] = {

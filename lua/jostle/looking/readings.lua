@@ -69,8 +69,11 @@ local function place_by_place(step, states, forced)
   }, forced)
 end
 
+--- Every radius is compared with these, and reading them takes a product with the output matrix.
 local function forced_texts(step)
-  return step.model:read(step.decoder_states, step.batch.target)
+  local scratch = step.scratch
+  scratch.forced = scratch.forced or step.model:read(step.decoder_states, step.batch.target)
+  return scratch.forced
 end
 
 --- The unmoved states, read place by place.

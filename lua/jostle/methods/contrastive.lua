@@ -1,5 +1,6 @@
 --- `jo.contrastive`: the pieces of CLAPS. M and H are a step's encoder and decoder states.
 local jo = require("jostle")
+local contrast = require("jostle.methods.contrast")
 local imposters = require("jostle.methods.imposters")
 local options = jo.options
 
@@ -8,15 +9,7 @@ local contrastive = {}
 local LEFT_OUT = -1e30 -- a logit whose exponential is 0
 
 local TENSOR = options.rule("a tensor", jo.is_tensor)
-local TAU, GROUP = options.positive(0.1), options.integer(nil, 1)
-local INFO_NCE = {
-  others = TENSOR,
-  negative = TENSOR,
-  tau = TAU,
-  exclude_positive = options.boolean(false),
-  negative_group = GROUP,
-  all_processes = options.boolean(),
-}
+local INFO_NCE = options.merge(contrast.RULES, { others = TENSOR, negative = TENSOR })
 
 --- 1 where column j is no negative for row i: it is the row itself, or lies outside its group.
 local function not_negatives(rows, columns, group, device)
@@ -31,16 +24,6 @@ local function not_negatives(rows, columns, group, device)
     return numbered(rows, per):reshape(rows, 1):eq(numbered(columns, per))
   end
   return group and same(1) + (1 - same(group)) or same(1)
-end
-
---- The options of `info_nce` among these.
-local function contrast_of(s)
-  return {
-    tau = s.tau,
-    exclude_positive = s.exclude_positive,
-    negative_group = s.negative_group,
-    all_processes = s.all_processes,
-  }
 end
 
 --- Zero, with the gradient that `others` have as negatives in the other processes' losses. A logit's
@@ -154,7 +137,7 @@ end
 ---@return jo.Space
 function contrastive.space(model, head, s)
   local scale = s.perturb_unscaled and model.config.scale_output and model.width ^ -0.5 or 1
-  local contrast = contrast_of(s)
+  local contrasting = contrast.of(s)
   local stepping = { norm = s.norm, detach = s.detach_perturbed }
   local space = {}
 
@@ -163,7 +146,7 @@ function contrastive.space(model, head, s)
     return jo.pool(head and head.projection(states):relu() or states, side)
   end
   function space.nce(anchor, positive, given)
-    return contrastive.info_nce(anchor, positive, options.merge(contrast, given))
+    return contrastive.info_nce(anchor, positive, options.merge(contrasting, given))
   end
   function space.imposter(step)
     local radius = s.epsilon and { epsilon = s.epsilon * scale } or { near = s.near }
@@ -171,7 +154,7 @@ function contrastive.space(model, head, s)
   end
   function space.distant_target(step, given)
     local radius = s.eta and { eta = s.eta * scale } or { far = s.far }
-    local own = options.merge(stepping, contrast, radius, { pool = space.pool }, given)
+    local own = options.merge(stepping, contrasting, radius, { pool = space.pool }, given)
     return contrastive.distant_target(step, own)
   end
   return space

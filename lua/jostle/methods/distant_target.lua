@@ -1,9 +1,10 @@
 --- Distant targets: states far from a step's own and from its source, which say the same.
+local contrast = require("jostle.methods.contrast")
 local jo = require("jostle")
 local stride = require("jostle.methods.stride")
 local options = jo.options
 
-local RULES = {
+local RULES = options.merge(contrast.RULES, {
   far = options.number(0.7, 0),
   steps = options.integer(8, 0),
   eta = options.number(nil, 0),
@@ -12,11 +13,7 @@ local RULES = {
   norm = stride.NORM,
   detach = options.boolean(false),
   fixed_output = options.boolean(false),
-  tau = options.positive(0.1),
-  exclude_positive = options.boolean(false),
-  negative_group = options.integer(nil, 1),
-  all_processes = options.boolean(),
-}
+})
 
 --- KL(p ‖ softmax(W X)), with p that of H and a constant: its sum, and each row's.
 local function divergence(step, X, fixed_output)
@@ -50,13 +47,7 @@ end
 local function by_fixed_steps(step, s, H, anchor)
   local target, radius = step.batch.target, { length = s.eta, norm = s.norm }
   local away = jo.grad(function(X)
-    local nce = jo.contrastive.info_nce(anchor, s.pool(X, target), {
-      tau = s.tau,
-      exclude_positive = s.exclude_positive,
-      negative_group = s.negative_group,
-      all_processes = s.all_processes,
-    })
-    return nce / target.size
+    return jo.contrastive.info_nce(anchor, s.pool(X, target), contrast.of(s)) / target.size
   end, H)
   local H_mid = H + stride.along(away, H, target, radius)
   local back, kl = with_gradient(summed_divergence, step, H_mid, s.fixed_output)

@@ -5,6 +5,14 @@ local options = jo.options
 
 local imposters = {}
 
+--- ∂NLL/∂X, from the step's own likelihood if that is on the tape, and else through `decode(X)`.
+local function nll_gradient(step, X, decode)
+  if step.likelihood and X:on_tape() then return jo.grad(step.likelihood, X) end
+  return jo.grad(function(at)
+    return (step.model:nll(decode and decode(at) or at, step.batch.target, { fixed_output = true }))
+  end, X)
+end
+
 local NEAR = options.number(0.05, 0)
 local IN_DECODER = {
   near = NEAR,
@@ -24,12 +32,8 @@ function imposters.in_decoder(step, given)
   options.argument("imposter", "its first argument", step, stride.STEP)
   local s = options.read("imposter", given, IN_DECODER)
   local H, target = step.decoder_states, step.batch.target
-  local nll = step.likelihood and H:on_tape() and step.likelihood
-    or function(X)
-      return (step.model:nll(X, target, { fixed_output = true }))
-    end
   local radius = { length = s.epsilon, share = s.near, norm = s.norm }
-  local uphill = stride.along(jo.grad(nll, H) / #target.ids, H, target, radius)
+  local uphill = stride.along(nll_gradient(step, H) / #target.ids, H, target, radius)
   return (s.detach and H:detach() or H) + uphill
 end
 
@@ -46,13 +50,11 @@ local IN_ENCODER = { near = NEAR, max_length = options.integer(nil, 0) }
 function imposters.in_encoder(step, given)
   options.argument("fluent_imposter", "its first argument", step, stride.STEP)
   local s = options.read("fluent_imposter", given, IN_ENCODER)
-  local M, target = step.encoder_states, step.batch.target
-  local nll = step.likelihood and M:on_tape() and step.likelihood
-    or function(X)
-      local H = step:forward({ encoder_states = X, dropout = "same" }).decoder_states
-      return (step.model:nll(H, target, { fixed_output = true }))
-    end
-  local M_imp = M + stride.along(jo.grad(nll, M), M, step.batch.source, { share = s.near })
+  local M = step.encoder_states
+  local gradient = nll_gradient(step, M, function(X)
+    return step:forward({ encoder_states = X, dropout = "same" }).decoder_states
+  end)
+  local M_imp = M + stride.along(gradient, M, step.batch.source, { share = s.near })
   return step:generate { encoder_states = M_imp, max_length = s.max_length }, M_imp
 end
 
