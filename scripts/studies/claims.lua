@@ -29,8 +29,9 @@ local study = require("jostle.study").open {
 }
 local given, task = study.given, study.task
 
---- Is the baseline's dropout the best one? One seed, on the validation pairs.
-local function dropout_table()
+--- What settings are chosen by: other dropouts, and each variant beside its published form. One
+--- seed, on the validation pairs.
+local function validation_table()
   ---@type (string|table)[]
   local variants = { "mle" }
   for n, rate in ipairs(given.dropouts or { 0.1, 0.3 }) do
@@ -44,6 +45,10 @@ local function dropout_table()
         return model
       end,
     }
+  end
+  for _, name in ipairs(study.variants) do
+    variants[#variants + 1] = name
+    variants[#variants + 1] = study.catalogue[name .. "-published"]
   end
   local results = study:run { variants = variants, test = task.valid, seeds = { 1 } }
   return results:table { title = "On the validation pairs", also = { "updates" } }
@@ -88,7 +93,7 @@ local kinds = {
   jo.attack.hotflip {},
 }
 
-study:save(dropout_table(), "dropout")
+study:save(validation_table(), "validation")
 local results = study:run { noise = kinds }
 local title = ("%s, %d test pairs"):format(task.title, task.test:size())
 study:save(results:table { title = title, p_values = true, also = { "updates", "perturbed" } })

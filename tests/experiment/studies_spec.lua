@@ -67,11 +67,12 @@ describe("the studies", function()
 
   it("test the claims under noise, with a consistency that the decodes bear out", function()
     folder:write("slips", "dog dgo\n")
-    local result = study("claims", "--variants mle bi-r-drop --dropouts 0.4 --misspellings slips")
+    local result =
+      study("claims", "--variants mle bi-r-drop r-drop --dropouts 0.4 --misspellings slips")
     assert.equal(0, result.status, result.err)
-    assert.equal("MLE|MLE", first_column("claims-dropout"))
+    assert.equal("MLE|MLE|Both ways|Both ways|R-Drop|R-Drop", first_column("claims-validation"))
     assert.equal(0.4, jo.load(folder.path .. "/out/runs/dropout-0.4/seed-1").config.dropout)
-    assert.equal("MLE|Both ways|Both ways", first_column("claims-noise"))
+    assert.equal("MLE|Both ways|Both ways|R-Drop", first_column("claims-noise"))
     local function decodes(name)
       return files.read_lines(("%s/out/runs/mle/seed-1/decodes/%s.txt"):format(folder.path, name))
     end

@@ -116,7 +116,7 @@ class R3F:
 @dataclass
 class RDrop:
     smoothing: float
-    alpha: float = 5.0
+    alpha: float = 2.0
 
     def terms(self, step: DrawnPass) -> Iterator[Term]:
         second = step.again()

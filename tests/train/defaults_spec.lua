@@ -100,10 +100,11 @@ describe("a stored run", function()
         jo.loss.nll {},
         jo.bliss { preset = "published" },
         jo.claps { preset = "published" },
+        jo.r_drop { alpha = 5 },
       },
       optimizer = jo.optim.adam { lr = jo.schedule.inverse_sqrt { peak = 1e-3, warmup = 400 } },
     }
-    local recipe = { jo.loss.nll {}, jo.bliss {}, jo.claps {} }
+    local recipe = { jo.loss.nll {}, jo.bliss {}, jo.claps {}, jo.r_drop {} }
     toy.in_folder(function(dir)
       train(jo.options.merge(former, { dir = dir }))
       forget_what_was_open(dir)

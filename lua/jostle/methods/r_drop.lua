@@ -6,14 +6,14 @@ local smoothing_of = require("jostle.methods.smoothing")
 local options = jo.options
 
 ---@class jo.RDropOptions
----@field alpha? jo.Schedule the weight of the mean of the two KLs: 5
+---@field alpha? jo.Schedule the weight of the mean of the two KLs, 5 in the paper: 2
 ---@field smoothing? number of the second pass's cross-entropy: that of the recipe's `jo.loss.nll`
 ---@field weight? jo.Schedule of both terms: 1
 ---@field per? jo.Per what the sums are divided by: "token"
 ---@field name? string in the history and for `run:set`: "r_drop"
 
 local RULES = {
-  alpha = jo.schedule.rule(5),
+  alpha = options.tuned(jo.schedule.rule(2)),
   smoothing = options.fraction(),
   weight = jo.schedule.rule(1),
 }
@@ -21,7 +21,7 @@ local RULES = {
 --- A second pass with fresh dropout: its cross-entropy, and the symmetric KL between the passes.
 --- The first pass's cross-entropy is `jo.loss.nll`, which goes beside it.
 ---
----     recipe = { jo.loss.nll { smoothing = 0.1 }, jo.r_drop { alpha = 5 } }
+---     recipe = { jo.loss.nll { smoothing = 0.1 }, jo.r_drop {} }
 ---@param given? jo.RDropOptions
 ---@return jo.Ingredient
 return function(given)

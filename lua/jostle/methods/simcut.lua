@@ -5,11 +5,11 @@ local jo = require("jostle")
 
 ---@class jo.SimCutOptions
 ---@field rate? number the chance that a token's embedding is zeroed, on either side: 0.05
----@field weight? jo.Schedule α: 3
+---@field weight? jo.Schedule α, 3 in the paper: 1
 ---@field per? jo.Per what the sum is divided by: "token"
 ---@field name? string in the history and for `run:set`: "simcut"
 
-local RULES = { rate = jo.options.fraction(0.05), weight = jo.schedule.rule(3) }
+local RULES = { rate = jo.options.fraction(0.05), weight = jo.options.tuned(jo.schedule.rule(1)) }
 
 --- 0 for the rows that are cut, and else 1. Markers and the prefix stay.
 local function kept_rows(batch, side, rng, rate)

@@ -39,6 +39,7 @@ tasks.NAMES = { "translation", "correction", "summarization", "question_generati
 ---@field nll table options of `jo.loss.nll`
 ---@field bliss table options of `jo.bliss`
 ---@field claps table options of `jo.claps`
+---@field r_drop table options of `jo.r_drop`
 
 ---@class jo.TaskOptions
 ---@field preset? string "small" by default, "paper", or one of `tasks.presets(name)`
@@ -113,7 +114,7 @@ function tasks.load(name, given)
   local task =
     { name = name, title = definition.title, preset = chosen, controls = definition.controls }
   task.device = settings.device
-  for key in ("decode metrics nll bliss claps"):gmatch("%S+") do
+  for key in ("decode metrics nll bliss claps r_drop"):gmatch("%S+") do
     task[key] = options.merge(preset[key])
   end
   task.train, task.valid, task.test = parts.read(definition, preset, settings)

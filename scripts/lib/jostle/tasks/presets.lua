@@ -16,6 +16,7 @@ local presets = {}
 ---@field nll table
 ---@field bliss table
 ---@field claps table
+---@field r_drop? table
 ---@field reader? table the `model` of the QA score, and how it is trained
 
 presets.T5 = "google-t5/t5-small"

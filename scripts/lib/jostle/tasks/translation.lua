@@ -94,6 +94,7 @@ local WU_WITH_MUON = jo.options.merge(WU, {
     weight_decay = 0.2,
   },
   training = { batch_tokens = 4096, clip = 1, epochs = 20, keep = "last" },
+  r_drop = { alpha = 5 },
 })
 
 -- The published development pairs are the test set.
