@@ -109,6 +109,20 @@ describe("R-Drop", function()
   end)
 end)
 
+describe("SimCut", function()
+  it("adds a KL that is 0 until tokens are cut, once by default", function()
+    local function row(given)
+      local recipe = { jo.loss.nll(), jo.simcut(given) }
+      return first_row(recipe, { model = toy.model { dropout = 0 } })
+    end
+    assert.near(0, row({ rate = 0 }).simcut, 1e-6)
+    local cut = row { rate = 0.5 }
+    assert.is_true(cut.simcut > 1e-3)
+    numbers.close(cut.nll + cut.simcut, cut.loss)
+    numbers.close(cut.nll + 3 * cut.simcut, row({ rate = 0.5, weight = 3 }).loss)
+  end)
+end)
+
 describe("the word-dropout contrastive loss", function()
   -- "reddog" is one word of several pieces, and the commonest; then comes "cat".
   local sources = { "rot", "hund", "haus", "baum" }

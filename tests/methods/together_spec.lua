@@ -14,6 +14,7 @@ local METHODS = {
   jo.word_dropout_contrastive(),
   jo.r3f(),
   jo.r_drop(),
+  jo.simcut(),
 }
 
 describe("methods together", function()
