@@ -103,6 +103,27 @@ local function post_edited(folder)
   return train, valid, folder:parallel("mlqe-pe-ro-en/dev", "src", "pe")
 end
 
+local function few_post_edited(folder)
+  local train, valid, test = post_edited(folder)
+  return train:take(1000), valid, test
+end
+
+local FROM_ROMANIAN = "translate Romanian to English: "
+
+-- At twice this rate, plain training overfits after three epochs, from a higher loss.
+---@type jo.Preset
+local T5_PAST_ITS_BEST_LOSS = {
+  read = few_post_edited,
+  model = presets.T5,
+  optimizer = jo.optim.adafactor { lr = jo.schedule.constant { peak = 1e-3, warmup = 20 } },
+  training = { prefix = FROM_ROMANIAN, batch_sentences = 16, epochs = 6, keep = { average = 3 } },
+  decode = { beam = 1, max_length = 80 },
+  metrics = { "bleu", "chrf" },
+  nll = {},
+  bliss = {},
+  claps = {},
+}
+
 local function wmt14(folder)
   local function read(part)
     return folder:parallel("wmt14-en-de/" .. part, "en", "de")
@@ -152,10 +173,11 @@ return {
       model = presets.T5,
       -- t5-small has never translated this way, and the default rate would be a weak baseline.
       optimizer = jo.optim.adafactor { lr = jo.schedule.linear { peak = 2e-3, warmup = 20 } },
-      training = { prefix = "translate Romanian to English: ", batch_sentences = 16, steps = 200 },
+      training = { prefix = FROM_ROMANIAN, batch_sentences = 16, steps = 200 },
       decode = { beam = 1, max_length = 80 },
       metrics = { "bleu", "chrf" },
     },
+    ["mlqe-pe-1000"] = T5_PAST_ITS_BEST_LOSS,
     ["wmt14-en-de"] = presets.bliss {
       read = wmt14,
       download = presets.published("wmt14-en-de"),
@@ -199,7 +221,7 @@ return {
       download = presets.published("wmt16-ro-en"),
       paper_pairs = 610320,
       task = "translation",
-      training = { prefix = "translate Romanian to English: ", max_source = 128 },
+      training = { prefix = FROM_ROMANIAN, max_source = 128 },
       decode = { max_length = 128, length_penalty = 1 },
       metrics = { "bleu", "bleu1", "bleu2", "bleu3", "bleu4" },
     },
