@@ -3,6 +3,7 @@ local jo = require("jostle")
 local presets = require("jostle.tasks.presets")
 
 local SHORT_BYTES = 56
+local FROM_ROMANIAN = "translate Romanian to English: "
 local AVERAGED = { keep = { average = 5 } }
 local TOKENISED_FIRST = { "bleu4", "bleu", "chrf" }
 
@@ -23,10 +24,12 @@ local function captions(folder)
   return read("train"), read("val"), read("test_2016_flickr")
 end
 
--- Few enough that a model overfits them in minutes.
-local function few_captions(folder)
-  local train, valid, test = captions(folder)
-  return train:take(3000), valid, test
+-- Few enough training pairs that a model overfits them in minutes.
+local function only_first(count, read)
+  return function(folder)
+    local train, valid, test = read(folder)
+    return train:take(count), valid, test
+  end
 end
 
 -- Lower-cased, tokenised and cut into subwords.
@@ -40,7 +43,7 @@ end
 -- Decay and a steady rate bring a run to a plateau, and the mean of some points on it is the model.
 ---@type jo.Preset
 local TO_CONVERGENCE = {
-  read = few_captions,
+  read = only_first(3000, captions),
   model = { width = 128, feed_forward = 256, layers = 2, dropout = 0.2, vocab_size = 1500 },
   optimizer = jo.optim.muon {
     lr = jo.schedule.constant { peak = 6e-3, warmup = 100 },
@@ -103,27 +106,6 @@ local function post_edited(folder)
   return train, valid, folder:parallel("mlqe-pe-ro-en/dev", "src", "pe")
 end
 
-local function few_post_edited(folder)
-  local train, valid, test = post_edited(folder)
-  return train:take(1000), valid, test
-end
-
-local FROM_ROMANIAN = "translate Romanian to English: "
-
--- At twice this rate, plain training overfits after three epochs, from a higher loss.
----@type jo.Preset
-local T5_PAST_ITS_BEST_LOSS = {
-  read = few_post_edited,
-  model = presets.T5,
-  optimizer = jo.optim.adafactor { lr = jo.schedule.constant { peak = 1e-3, warmup = 20 } },
-  training = { prefix = FROM_ROMANIAN, batch_sentences = 16, epochs = 6, keep = { average = 3 } },
-  decode = { beam = 1, max_length = 80 },
-  metrics = { "bleu", "chrf" },
-  nll = {},
-  bliss = {},
-  claps = {},
-}
-
 local function wmt14(folder)
   local function read(part)
     return folder:parallel("wmt14-en-de/" .. part, "en", "de")
@@ -177,7 +159,20 @@ return {
       decode = { beam = 1, max_length = 80 },
       metrics = { "bleu", "chrf" },
     },
-    ["mlqe-pe-1000"] = T5_PAST_ITS_BEST_LOSS,
+    ["mlqe-pe-1000"] = presets.laptop {
+      read = only_first(1000, post_edited),
+      model = presets.T5,
+      -- At twice this rate, plain training overfits after three epochs, from a higher loss.
+      optimizer = jo.optim.adafactor { lr = jo.schedule.constant { peak = 1e-3, warmup = 20 } },
+      training = {
+        prefix = FROM_ROMANIAN,
+        batch_sentences = 16,
+        epochs = 6,
+        keep = { average = 3 },
+      },
+      decode = { beam = 1, max_length = 80 },
+      metrics = { "bleu", "chrf" },
+    },
     ["wmt14-en-de"] = presets.bliss {
       read = wmt14,
       download = presets.published("wmt14-en-de"),
