@@ -65,6 +65,20 @@ describe("the studies", function()
     assert.equal("%PDF", folder:read("out/compare-training.pdf"):sub(1, 4))
   end)
 
+  it("compare on the validation pairs, and leave the test set's table alone", function()
+    folder:run("head -n 3 a > few-a && head -n 3 b > few-b")
+    local line = OPTIONS:gsub("%-%-valid a b", "--valid few-a few-b") .. " --variants mle"
+    local function compare(more)
+      local result =
+        folder:run(("jostle %s/compare.lua %s --dir few %s"):format(SCRIPTS, line, more))
+      assert.equal(0, result.status, result.err)
+      return #files.read_lines(folder.path .. "/few/runs/mle/seed-1/decodes/clean.txt")
+    end
+    assert.same({ 4, 3 }, { compare(""), compare("--validation") })
+    assert.matches("4 test pairs", folder:read("few/compare.txt"))
+    assert.matches("3 validation pairs", folder:read("few/compare-validation.txt"))
+  end)
+
   it("test the claims under noise, with a consistency that the decodes bear out", function()
     folder:write("slips", "dog dgo\n")
     local result =
