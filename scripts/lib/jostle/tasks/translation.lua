@@ -167,7 +167,7 @@ return {
       training = {
         prefix = FROM_ROMANIAN,
         batch_sentences = 16,
-        epochs = 6,
+        epochs = 14, -- BLEU rises for long after the validation loss has turned.
         keep = { average = 3 },
       },
       decode = { beam = 1, max_length = 80 },
