@@ -84,7 +84,7 @@ describe("an experiment's results", function()
     assert.matches("\nbase +3 +20.00 ± 10.00 *\nsame +3 +20.00 ± 10.00 *\n", text)
     assert.matches("\nA & b_c +3 +80.00 ± 10.00†‡\nlucky +2 +60.00 ± 56.57† *\n", text)
     assert.matches(
-      "† Differs from base.*bootstrap over the 20 test.*‡.*t%-test.*lucky, seed 3",
+      "† Differs from base.*bootstrap over the 20 sentences.*‡.*t%-test.*lucky, seed 3",
       text
     )
     assert.is_nil(tostring(results:table { level = 0.005 }):find("†‡"))

@@ -11,7 +11,7 @@ summary.RESAMPLES = 1000
 ---@field mean number
 ---@field deviation? number over two seeds or more
 ---@field scores number[] of the seeds that have one, in order
----@field p? number the paired bootstrap's, over the test sentences
+---@field p? number the paired bootstrap's, over the sentences
 ---@field p_seeds? number the paired t-test's, over the seeds
 
 --- Which score: a metric under a condition, perhaps as a percentage of the clean one.

@@ -10,7 +10,7 @@ local TESTS = {
   {
     field = "p",
     mark = "†",
-    text = "a paired bootstrap over the {sentences} test sentences, with {resamples} resamples, "
+    text = "a paired bootstrap over the {sentences} sentences, with {resamples} resamples, "
       .. "which leaves out the variation between seeds",
   },
   { field = "p_seeds", mark = "‡", text = "a paired t-test over the seeds" },
